@@ -5,7 +5,7 @@ CREATE TABLE IF NOT EXISTS cursor (
 
 -- born, written and ended are the first write, the last write and the last end. span is the number of digits in
 -- the length of a life that is surely over, and 0 otherwise; it lets `state` skip the items that ended long ago.
--- It is below 0 for an unended item that is at rest: see provhouse/graph/resting_items.py.
+-- It is 100 or more for an unended item that is at rest: see provhouse/graph/resting_items.py.
 CREATE TABLE IF NOT EXISTS item (
     n INTEGER PRIMARY KEY, compact_id NOT NULL, kind TEXT,
     born INTEGER, written INTEGER, ended INTEGER, lead INTEGER, span INTEGER NOT NULL,

@@ -21,7 +21,7 @@ from provhouse.graph.base import Graph
 from provhouse.graph.batch import GraphBatch
 from provhouse.graph.dump import Row, Rows
 from provhouse.graph.item_lifetime import ItemLifetime
-from provhouse.graph.resting_items import RESTLESS, resting_span
+from provhouse.graph.resting_items import RESTLESS
 from provhouse.graph.retention_periods import Retained, joined
 from provhouse.graph.rows import NO_HOUR, Cursor
 from provhouse.graph.rule_set import RuleSet
@@ -53,7 +53,7 @@ class GraphCheck:
         self._names: dict[str, Component] = {}
         self._components: set[str] = set()
         self._rules: list[Rule] = []
-        self._resting: list[str] = []
+        self._groups: set[int] = set()
         self.retained = Retained()
         with self._reading():
             self.retained = graph.retained()
@@ -223,9 +223,10 @@ class GraphCheck:
         spans = {id: it.span() for id, it in lifetimes.items()}
         for id, *_, span in held:
             is_unended = isinstance(id, str) and spans.get(id) == 0 and lifetimes[id].born is not None
-            if is_unended and span in (RESTLESS, resting_span(lifetimes[id])):
+            if is_unended and type(span) is int and span >= RESTLESS:
                 spans[id] = span
-                self._resting += [id] if span != RESTLESS and id not in busy else []
+                if span != RESTLESS and id not in busy:
+                    self._groups.add(span)
         expected = [
             (id, it.kind, it.born, it.written, it.ended, it.last_ordinal, spans[id]) for id, it in lifetimes.items()
         ]
@@ -236,7 +237,7 @@ class GraphCheck:
 
     def _compare_side_index(self, dumped_at: Cursor, is_erasing: bool) -> None:
         """It is compared as it is now, so only while the graph stands still."""
-        differences = IndexCheck(self._ledger, self._graph).differences(self._resting)
+        differences = IndexCheck(self._ledger, self._graph).differences(self._groups)
         if differences is None or (differences and (is_erasing or self._graph.cursor() != dumped_at)):
             self._found.warnings.append("the graph's side index changed during the check, and was not compared")
             return

@@ -1,23 +1,24 @@
 """Compares the graph's side index with what the graph's events and the ledger say it should hold."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import UTC
 from itertools import islice
 
 from provhouse.graph import index_upkeep, long_histories, part_summaries, resting_items
 from provhouse.graph.base import Graph
-from provhouse.graph.item_lifetime import ItemLifetime
-from provhouse.graph.long_histories import HEADS, LONG
+from provhouse.graph.long_histories import HEADS
 from provhouse.graph.part_summaries import SUMMARIES
 from provhouse.graph.projector import Projector
-from provhouse.graph.resting_items import RESTS
+from provhouse.graph.resting_items import GROUPS, Group
 from provhouse.graph.side_index import IndexEdit, SideIndex, under
-from provhouse.ledger.base import PAGE_ENTRIES, Ledger
+from provhouse.ledger.base import Ledger
 from provhouse.ledger.corrections import corrected
 from provhouse.query import settling
 from provhouse.query.history_windows import HistoryWindows
 from provhouse.query.retention_boundary import RetentionBoundary
+
+_GROUPS_AT_ONCE = 40
 
 
 class IndexCheck:
@@ -34,13 +35,13 @@ class IndexCheck:
         retained = graph.retained()
         self._boundary = RetentionBoundary(graph, UTC, [], lambda: retained)
 
-    def differences(self, resting: Iterable[str]) -> list[str] | None:
+    def differences(self, groups: set[int]) -> list[str] | None:
         """What differs, in words; `None` if something does, but the graph has changed meanwhile.
 
-        `resting` are the items whose span says that they are at rest.
+        `groups` are the numbers that the spans of resting items give.
         """
-        wanted = [RESTS + item for item in resting]
-        found = [f"the item {key[1:]!r} is marked as at rest" for key in set(wanted) - self._index.get(wanted).keys()]
+        missing = groups - resting_items.read_groups(self._index, groups).keys()
+        found = [f"items are marked as at rest in the group {number}, which it lacks" for number in sorted(missing)]
         found += [*self._of_histories(), *self._of_rests(), *self._of_summaries()]
         if not found and self._explained != self._keys:
             found.append("its side index holds keys of its own")
@@ -62,24 +63,24 @@ class IndexCheck:
     def _of_rests(self) -> Iterator[str]:
         windows = HistoryWindows(self._graph, self._boundary)
         counts: Counter[str] = Counter()
-        keys = self._index.scan(under(RESTS))
-        while stored := {key[1:]: resting_items.decoded(value) for key, value in islice(keys, PAGE_ENTRIES)}:
-            items = list(stored)
-            marked = {
-                item for item, _, span, *_ in self._graph.rows("marked_items", items=items, links=LONG) if span < 0
-            }
-            lives = self._graph.rows("lives", items=list(marked))
-            lifetimes = {item: ItemLifetime(None, *times) for item, *times in lives}
-            wanted = settling.rests_of(self._graph, windows, lifetimes)
-            wanted.update((item, stored[item]) for item in self._boundary.check_items(marked))
-            yield from (f"the rest of the item {item!r}" for item in items if wanted.get(item) != stored[item])
+        keys = self._index.scan(under(GROUPS))
+        while page := list(islice(keys, _GROUPS_AT_ONCE)):
+            stored = {resting_items.number_of(key): resting_items.decoded(value) for key, value in page}
+            members = resting_items.read_members(self._graph, stored)
+            # An erasure deletes the summary that says that an event is wide.
+            were_wide = [group.holder.event for group in stored.values() if group.holder.event]
+            holders = settling.holders_of(self._graph, windows, members, were_wide)
+            cut = self._boundary.check_items([member.id for member in members])
+            for member in members:
+                if member.id not in cut and holders.get(member.id) != stored[member.span].holder:
+                    yield f"the rest of the item {member.id!r}"
             edit = IndexEdit(self._index)
-            for item, rest in stored.items():
-                resting_items.put_to_rest(edit, item, rest)
+            for number, some in resting_items.by_group(members).items():
+                resting_items.enlist(edit, number, Group.of(stored[number].holder, some))
             counts.update(edit.added)
             self._explained += len(edit.values)
             if self._index.get(edit.values) != edit.values:
-                yield "the lists of the items at rest"
+                yield "the groups of the items at rest"
         self._explained += len(counts)
         if self._index.get(counts) != counts:
             yield "the counts of the items at rest"

@@ -24,6 +24,7 @@ BULK_QUERIES = {
     "history": ItemEventRow.__struct_fields__,
     "inputs": LinkRow.__struct_fields__,
     "outputs": LinkRow.__struct_fields__,
+    "resting": ("id", "span", "born", "since"),
 }
 """Queries with many rows, and their columns. Both drivers are several times faster if one row lists them all."""
 _AT_ONCE = 20_000

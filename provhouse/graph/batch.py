@@ -66,6 +66,9 @@ class GraphBatch:
         self.index_changes: Callable[[Collection[str]], IndexChanges] | None = None
         """Gives the changes to the side index. A store calls it under its lock, before it changes any event, with
         at least those of the batch's items that it holds already."""
+        self.waking: Callable[[Collection[str]], IndexChanges] | None = None
+        """Gives only the changes that wake some of those items. A store that commits items' lifetimes ahead of the
+        events commits these with them."""
         self.parts: dict[int, Sequence[Entry]] = {}
         """The entries of each event."""
         self.forgotten: list[str] = []

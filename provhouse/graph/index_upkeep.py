@@ -7,7 +7,9 @@ from operator import itemgetter
 from provhouse.graph import long_histories, resting_items
 from provhouse.graph.base import Graph, chunks
 from provhouse.graph.batch import GraphBatch
+from provhouse.graph.item_lifetime import ItemLifetime
 from provhouse.graph.long_histories import HEADS, LONG, Lane, LongHistory, Mention
+from provhouse.graph.resting_items import RESTLESS
 from provhouse.graph.rows import READ, Cursor
 from provhouse.graph.side_index import COUNTS, LONGEST_TEXT, IndexChanges, IndexEdit, SideIndex, under
 from provhouse.ledger.base import PAGE_ENTRIES
@@ -27,22 +29,19 @@ def index_changes(graph: Graph, entries_of: EntriesOf, batch: GraphBatch, known:
     former = _by_item(batch)
     histories = {}
     unlisted = {}
-    resting = []
-    rests = {}
+    resting = {}
     for some in chunks(list({*known, *former, *batch.forgotten})):
-        for item, is_long, span, head, rest in graph.rows("marked_items", items=some, links=LONG):
+        for item, is_long, span, head in graph.rows("marked_items", items=some, links=LONG):
             if head is not None:
                 histories[item] = long_histories.decoded(item, head)
             elif is_long:
                 unlisted[item] = LONG
-            if span < 0 or rest is not None:
-                resting.append(item)
-            if rest is not None:
-                rests[item] = rest
+            if span >= RESTLESS:
+                resting[item] = span
     if resting:
         changed = {item for _, role, item, _, _ in batch.links if role != READ}
         changed.update(item for _, _, event in batch.former for item in _changed_items(event))
-        resting_items.wake(edit, changed.intersection(resting), rests)
+        resting_items.wake(edit, graph, {item: span for item, span in resting.items() if item in changed})
     links = Counter(map(itemgetter(2), batch.links))
     if links and max(links.values()) >= LONG:
         unlisted |= {item: count for item, count in links.items() if count >= LONG and item not in histories}
@@ -61,6 +60,15 @@ def index_changes(graph: Graph, entries_of: EntriesOf, batch: GraphBatch, known:
             long_histories.enter(edit, history, added[item])
             long_histories.note_disorder(edit, history)
             edit.values[HEADS + item] = history.encoded()
+    return edit.changes()
+
+
+def waking(graph: Graph, batch: GraphBatch, known: Collection[str]) -> IndexChanges:
+    """Only the changes that wake those of the `known` items whose lifetimes the batch may widen."""
+    edit = IndexEdit(SideIndex(graph))
+    changed = [item for item in known if batch.items[item] != ItemLifetime()]
+    marked = graph.rows("marked_items", items=changed, links=LONG) if changed else ()
+    resting_items.wake(edit, graph, {item: span for item, _, span, _ in marked if span >= RESTLESS})
     return edit.changes()
 
 

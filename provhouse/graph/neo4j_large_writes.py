@@ -87,7 +87,7 @@ def _without_events(batch: GraphBatch) -> Iterator[GraphBatch]:
     for names in chunks(list(batch.names.items()), PIECE_ROWS):
         yield piece(names=dict(names))
     for lifetimes in chunks(list(batch.items.items()), PIECE_ROWS):
-        yield piece(items=dict(lifetimes))
+        yield piece(items=dict(lifetimes), index_changes=batch.waking)
     for facts in ("attributes", "about", "places", "other_names"):
         for some in chunks(list(getattr(batch, facts)), PIECE_ROWS):
             yield piece(**{facts: set(some)})

@@ -9,8 +9,7 @@ _DELETE = f"""
 UNWIND $rows AS key MATCH (x:ProvhouseIndex {{key: key}}) USING INDEX SEEK x:ProvhouseIndex(key)
 {remove("ProvhouseIndex")}"""
 _PUT = "UNWIND $rows AS r MERGE (x:ProvhouseIndex {key: r[0]}) SET x.value = r[1]"
-_SET_SPANS = """
-UNWIND $rows AS r MATCH (i:Item {id: r[0]}) USING INDEX SEEK i:Item(id) WHERE i.span <= 0 SET i.span = r[1]"""
+_SET_SPANS = "UNWIND $rows AS r MATCH (i:Item {id: r[0]}) USING INDEX SEEK i:Item(id) SET i.span = r[1]"
 
 
 def write(transaction: neo4j.Transaction, changes: IndexChanges) -> None:

@@ -167,11 +167,13 @@ class Projector:
         """As `Graph.apply`, and keeps the side index up with the batch."""
         entries_of = self.entries_reader(batch.after.position, batch.until.position)
         batch.index_changes = partial(index_upkeep.index_changes, self.graph, entries_of, batch)
+        batch.waking = partial(index_upkeep.waking, self.graph, batch)
         try:
             return self.graph.apply(batch)
         finally:
             # The batch would refer to itself, and so outlive its use.
             batch.index_changes = None
+            batch.waking = None
 
     def entries_reader(self, taken: int, erased_until: int) -> index_upkeep.EntriesOf:
         """Reads the corrected entries of events up to one position, less what was erased up to another."""

@@ -40,7 +40,7 @@ class IndexChanges(NamedTuple):
     values: dict[str, int | str | None]
     """`None` deletes the key."""
     spans: dict[str, int]
-    """For each item that comes to rest or leaves it, its new span. An item whose span is above 0 keeps that."""
+    """For each item that comes to rest or leaves it, its new span."""
 
 
 def time_text(time: int) -> str:
@@ -100,8 +100,8 @@ class SideIndex:
                 return
             keys = KeyRange(max(page) + "\x01", keys.high)
 
-    def count_until(self, series: Sequence[str], time: int) -> list[int]:
-        """For each series, how many of its keys have this time or an earlier one."""
+    def count_until(self, series: Sequence[str], time: int, is_sum: bool = False) -> list[int]:
+        """For each series, how many of its keys have this time or an earlier one; or the sum of their values."""
         end = time_text(time + 1)
         ranges = []
         for each in series:
@@ -110,7 +110,7 @@ class SideIndex:
                 counts = f"{COUNTS}{each}{level}"
                 ranges.append([counts + end[:digits_before], counts + end[:digits], True])
                 digits_before = digits
-            ranges.append([each + end[:digits_before], each + end, False])
+            ranges.append([each + end[:digits_before], each + end, is_sum])
         totals = [0] * len(series)
         for number, count in self._graph.rows("index_count", ranges=ranges) if ranges else ():
             totals[number // (len(_SPAN_DIGITS) + 1)] += count

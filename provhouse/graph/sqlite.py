@@ -251,7 +251,7 @@ class SqliteGraph(Graph):
             self._file.insert("INSERT OR REPLACE INTO side_index", put)
         if changes.spans:
             with self._file.writing() as connection:
-                connection.executemany("UPDATE item SET span = ?2 WHERE id = ?1 AND span <= 0", changes.spans.items())
+                connection.executemany("UPDATE item SET span = ?2 WHERE id = ?1", changes.spans.items())
 
     def _write_events(self, batch: GraphBatch, components: dict[str, int], items: dict[str, int]) -> None:
         events = [

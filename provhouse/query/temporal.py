@@ -7,12 +7,11 @@ from msgspec.structs import astuple
 
 from provhouse._util import times
 from provhouse.graph.base import chunks
-from provhouse.graph.resting_items import Holder
 from provhouse.graph.rows import END, LATEST, EventFilter
 from provhouse.ledger import coverage
 from provhouse.query.context import QueryContext, page
 from provhouse.query.history_windows import PartialTimeline
-from provhouse.query.settling import Holding, RestingItems
+from provhouse.query.resting_state import Holding, RestingState
 from provhouse.query.timeline import Timeline
 from provhouse.results import Activity, Changed, Departure, Diff, Events, Gone, Held, ItemView, State
 
@@ -29,10 +28,9 @@ def state(context: QueryContext, at: int, chosen: EventFilter, limit: int, offse
     for item, timeline in _timelines(context, candidates, [at]):
         if (index := _held(timeline, at, chosen)) is not None:
             held.append(item)
-            write = timeline.item_events[index]
-            holdings.append(Holding(Holder(write.component, write.pipeline), 1, timeline.times[index]))
+            holdings.append(Holding(timeline.item_events[index].component, 1, timeline.times[index]))
     components: dict[str, tuple[int, int]] = {}
-    for (component, _), items, since in holdings:
+    for component, items, since in holdings:
         count, oldest = components.get(component, (0, LATEST))
         components[component] = (count + items, min(oldest, since))
     total = sum(count for count, _ in components.values())
@@ -122,10 +120,10 @@ def _candidates(
     # What retention has taken is no part of a state, though it was counted when it came to rest.
     for _ in range(0 if context.retention_boundary.exists else _ATTEMPTS):
         with context.graph.snapshot():
-            resting = RestingItems(context.graph, at, chosen)
-            others = resting.without(context.graph.column("state", at=at, resting=False))
+            resting = RestingState(context.graph, at, chosen)
+            others = context.graph.column("state", at=at, resting=False) + resting.undecided
             first_ids = resting.first_ids(count)
-            if not resting.have_changed():
+            if not resting.has_changed():
                 return others, resting.holdings, first_ids
     return context.graph.column("state", at=at, resting=True), [], []
 

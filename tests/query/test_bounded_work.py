@@ -36,6 +36,8 @@ def work_of(warehouse, shape, size):
 )
 def test_work_does_not_grow(any_warehouse, shape, monkeypatch):
     monkeypatch.setattr(any_warehouse.writer.background_projector, "want", lambda position: None)
+    # A page of ten reads ten groups of resting items, so even the small history must have so many.
+    monkeypatch.setattr("provhouse.graph.resting_items.GROUP_SIZE", 16)
     shape.grow(any_warehouse, 0, SMALL)
     before = work_of(any_warehouse, shape, SMALL)
     shape.grow(any_warehouse, SMALL + 3, LARGE)

@@ -18,6 +18,7 @@ SEEDS = int(os.environ.get("PROVHOUSE_TEST_SEEDS", "4"))
 def small_windows(monkeypatch):
     monkeypatch.setattr("provhouse.query.windowed_graph._WORTH_WALKING_AGAIN", 0)
     monkeypatch.setattr("provhouse.query.traversal._MORE_EVENTS", 10)
+    monkeypatch.setattr("provhouse.graph.resting_items.GROUP_SIZE", 16)
 
 
 def answers(warehouse, items, seed, rounds=4):
@@ -180,7 +181,7 @@ def test_retention_and_loading_leave_the_totals_true(tmp_path, monkeypatch):
         assert warehouse.verify().problems == []
 
 
-@pytest.mark.parametrize("start", ["c", "g", "h", "i", "l", "n", "p", "r"])
+@pytest.mark.parametrize("start", ["c", "g", "h", "i", "l", "n", "p", "r", "s"])
 def test_verify_notices_an_edit_of_the_side_index(warehouse, start):
     parts = [step(f"p{n}", n, [], ["out"], part_of="job") for n in range(40)]
     warehouse.add([*total_of(130), *parts, *(step(f"o{n}", n, [], [f"open{n}"]) for n in range(110))])
