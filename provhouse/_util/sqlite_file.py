@@ -5,28 +5,24 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from provhouse._util.atomic_files import make_private, private_opener
 
-
-class FileIdentity(NamedTuple):
-    """What identifies a file on disk. No other file can have these numbers while this one is open."""
-
-    device: int
-    inode: int
+FileIdentity = tuple[int, int]
+"""The device and inode of a file. No other file can have these numbers while this one is open."""
 
 
 def identity(path: Path) -> list[FileIdentity | None]:
     """The identities of the database and of its write-ahead log, with `None` for one that is missing."""
     found: list[FileIdentity | None] = []
-    for name in (path, f"{path}-wal"):
+    database = str(path)
+    for name in (database, f"{database}-wal"):
         try:
             status = os.stat(name)
         except (FileNotFoundError, NotADirectoryError):
             found.append(None)
         else:
-            found.append(FileIdentity(status.st_dev, status.st_ino))
+            found.append((status.st_dev, status.st_ino))
     return found
 
 

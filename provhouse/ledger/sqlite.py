@@ -25,20 +25,27 @@ from provhouse.ledger import block_format
 from provhouse.ledger.base import FORMAT, PAGE_BYTES, PAGE_ENTRIES, UNFINISHED, Header, Ledger, searched_bytes
 from provhouse.ledger.entries import Entry, encode
 from provhouse.ledger.health import Finding
-from provhouse.ledger.sqlite_blocks import Blocks
+from provhouse.ledger.sqlite_blocks import PACKED_END, Blocks
 from provhouse.ledger.sqlite_state import SqliteState
 
 PACK_AT = 6 * block_format.BLOCK_ENTRIES
 """How many loose entries gather before they are packed."""
 _PRAGMAS = """PRAGMA page_size=16384; PRAGMA synchronous=FULL; PRAGMA cache_size=-32768; PRAGMA wal_autocheckpoint=2048;
     PRAGMA secure_delete=ON"""
-_SELECT = """SELECT position, key, part, type, "of", received,
-    CAST(leaf AS BLOB), CAST(structure AS BLOB), CAST(contents AS BLOB) FROM entry"""
+_COLUMNS = """position, entry.key, part, entry.type, "of", received,
+    CAST(leaf AS BLOB), CAST(structure AS BLOB), CAST(contents AS BLOB)"""
+_SELECT = f"SELECT {_COLUMNS} FROM entry"
 _FIRST_OF_KEYS = """SELECT value, (SELECT iif("of", "of", position) FROM entry WHERE entry.key = value LIMIT 1)
     FROM json_each(CAST(? AS TEXT))"""
 _WITH_PARTS = f"""position IN (SELECT position FROM json_each(CAST(? AS TEXT)) CROSS JOIN entry
     ON entry.key = json_extract(value, '$[0]') AND part = json_extract(value, '$[1]')
     UNION ALL SELECT * FROM {LISTED})"""
+_OF_EVENTS = f"""SELECT {_COLUMNS} FROM json_each(CAST(?1 AS TEXT)) CROSS JOIN entry ON position = value
+UNION ALL SELECT {_COLUMNS} FROM json_each(CAST(?1 AS TEXT)) CROSS JOIN entry ON "of" = value AND "of" > 0"""
+_LOOSE_END = "coalesce((SELECT max(position) FROM entry), 0)"
+_HEADER = """(SELECT value FROM state WHERE space = ?1 AND name = 'ledger'),
+    EXISTS (SELECT 1 FROM state WHERE space = ?1 AND name = ?2)"""
+_SIZE_AND_HEADER = f"SELECT {_LOOSE_END}, {PACKED_END}, {_HEADER}"
 _BLOCK_SCHEMA = "ledger_blocks"
 _FROM_FORMAT_1 = 1
 """SQLite's `user_version` in a file that had format 1, until `pack`. Its free pages may hold what was deleted then."""
@@ -73,13 +80,18 @@ class SqliteLedger(Ledger):
                 super().mark_format()
 
     def size(self) -> int:
-        with self._database().snapshot():
-            last_loose = self._file.rows("SELECT coalesce(max(position), 0) FROM entry")[0][0]
-            return max(int(last_loose), self._blocks.end())
+        return self._size_and_header()[0]
 
     def _size_and_header(self) -> tuple[int, Header]:
-        with self._database().snapshot():
-            return super()._size_and_header()
+        """Both in one statement, since every question and every append needs them."""
+        file = self._database()
+        if not self._blocks.has_tables():
+            # Another process may make the tables, and pack, at any moment.
+            with file.snapshot():
+                if not self._blocks.has_tables():
+                    return int(file.rows(f"SELECT {_LOOSE_END}")[0][0]), _header(file)
+        ((loose_end, packed_end, about, is_unfinished),) = file.rows(_SIZE_AND_HEADER, UNFINISHED)
+        return max(int(loose_end), int(packed_end)), _header_from(about, is_unfinished)
 
     def _exclusive(self) -> AbstractContextManager[object]:
         # No one can change the header inside the transaction, and the pool checks the file's identity after it.
@@ -120,10 +132,10 @@ class SqliteLedger(Ledger):
             return _in_order(loose, self._blocks.with_prefix(prefix))
 
     def entries_for_events(self, positions: Collection[int]) -> list[Entry]:
-        listed = encode(list(positions))
+        wanted = set(positions)
         with self._database().snapshot():
-            condition = f'position IN {LISTED} UNION ALL {_SELECT} WHERE "of" > 0 AND "of" IN {LISTED}'
-            return _in_order(self._loose(condition, listed, listed), self._blocks.for_events(positions))
+            loose = list(map(_entry, self._file.rows(_OF_EVENTS, [encode(wanted)])))
+            return _in_order(loose, self._blocks.for_events(wanted))
 
     def supplements_in_range(self, after: int, until: int) -> list[Entry]:
         with self._database().snapshot():
@@ -318,9 +330,11 @@ def _in_order(loose: list[Entry], packed: list[Entry]) -> list[Entry]:
 
 
 def _header(file: SqlitePool) -> Header:
-    found = dict(file.rows("SELECT name, value FROM state WHERE space = ? AND name IN (?, 'ledger')", UNFINISHED))
-    about = msgspec.json.decode(found.pop("ledger", "null"))
-    return Header(about, is_unfinished=bool(found))
+    return _header_from(*file.rows(f"SELECT {_HEADER}", UNFINISHED)[0])
+
+
+def _header_from(about: bytes | None, is_unfinished: int) -> Header:
+    return Header(None if about is None else msgspec.json.decode(about), bool(is_unfinished))
 
 
 def _entry(row: Any) -> Entry:

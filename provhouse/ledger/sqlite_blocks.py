@@ -12,6 +12,8 @@ from provhouse.ledger import block_format, sqlite_chunks
 from provhouse.ledger.block_format import LEAF_BYTES, OpenBlock, Packer
 from provhouse.ledger.entries import Entry, encode
 
+PACKED_END = "coalesce((SELECT first + entries - 1 FROM block ORDER BY first DESC LIMIT 1), 0)"
+"""The position of the last packed entry, or 0, as an expression in SQL."""
 _SELECT = "SELECT first, entries, CAST(start AS INTEGER), CAST(length AS INTEGER) FROM block"
 _HOLDING = f"""{_SELECT} WHERE first IN (
     SELECT (SELECT max(first) FROM block WHERE first <= value) FROM json_each(CAST(? AS TEXT))
@@ -26,6 +28,7 @@ _FIRST_OF_KEYS = """SELECT value, (SELECT min(position) FROM packed_key AS it WH
 FROM json_each(CAST(? AS TEXT))"""
 _WITH_PARTS = """json_each(CAST(? AS TEXT)) CROSS JOIN packed_of
 ON "of" = json_extract(value, '$[0]') AND part = json_extract(value, '$[1]')"""
+_SUPPLEMENTS = 'json_each(CAST(? AS TEXT)) CROSS JOIN packed_of ON "of" = value'
 _OVERLAPPED = """SELECT other.first FROM block CROSS JOIN block AS other
 ON other.first > block.first AND other.first < block.first + block.entries WHERE block.first BETWEEN ?1 - 1024 AND ?2
 UNION SELECT position FROM block CROSS JOIN entry ON position >= first AND position < first + entries
@@ -63,7 +66,7 @@ class Blocks:
 
     def end(self) -> int:
         """The position of the last packed entry, or 0."""
-        last = self._rows("SELECT first + entries - 1 FROM block ORDER BY first DESC LIMIT 1")
+        last = self._rows(f"SELECT {PACKED_END}")
         return int(last[0][0]) if last else 0
 
     def add(self, entries: Sequence[Entry]) -> None:
@@ -114,10 +117,9 @@ class Blocks:
         positions = self._positions("packed_key WHERE key >= ? AND key < ?", prefix, prefix + "\U0010ffff")
         return [entry for entry in self._at(positions) if entry.key.startswith(prefix)]
 
-    def for_events(self, positions: Collection[int]) -> list[Entry]:
+    def for_events(self, wanted: set[int]) -> list[Entry]:
         """The entries at those positions, and their supplements."""
-        wanted = set(positions)
-        supplements = self._positions(f'packed_of WHERE "of" IN {LISTED}', encode(list(wanted)))
+        supplements = self._positions(_SUPPLEMENTS, encode(wanted))
         return [entry for entry in self._at(wanted | supplements) if entry.position in wanted or entry.of in wanted]
 
     def supplements_in_range(self, after: int, until: int) -> list[Entry]:
