@@ -45,7 +45,7 @@ class Result(Struct, kw_only=True):
         printer.text(whole if len(whole) < 2000 else f"{whole[:2000]}...")
 
 
-class Change(Struct):
+class Change(Struct, gc=False):
     """An attribute's value before and after an event. `None` means that it was not set."""
 
     before: Any
@@ -101,7 +101,7 @@ class ItemView(Struct):
     """What became of it. Given by `find`, and by a lineage that has attributes."""
 
 
-class Edge(Struct):
+class Edge(Struct, gc=False):
     """Points the way data flowed: `read` from an item to an event, `write` from an event to an item."""
 
     source: str

@@ -53,6 +53,9 @@ class SqlitePool:
         self._writer = threading.RLock()
         self._identity: list[sqlite_file.FileIdentity | None] | None = None
         self._full_log_bytes = 0
+        # Each temporary table of a query takes 90 kB and frees them, which glibc would return to the system and fault
+        # in again every time. Once a block of this size has been freed, it keeps twice as much at hand.
+        bytes(2**20)
 
     def create_tables(self, *more_schemas: str) -> None:
         """Run the store's schema, and any others of `schema/`, if the database is empty."""

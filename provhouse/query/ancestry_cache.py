@@ -5,15 +5,17 @@ server each of those is a round trip. The query `ancestry` gives them all for th
 """
 
 from collections.abc import Collection, Sequence
+from operator import itemgetter
 from typing import Any
 
 from provhouse.graph.address_rows import RECEIVED
 from provhouse.graph.base import Graph
 from provhouse.graph.rows import READ, WRITE, ItemEventRow, LinkRow
 
-_FIRST_LIMIT = 400
+_FIRST_ON_A_SERVER = 400
+_FIRST_EMBEDDED = 16
+"""With no round trip to save, little should be fetched in vain."""
 _EMBEDDED_LEVELS = 4
-"""With no round trip to save, `ancestry` costs more than the first few levels do one by one."""
 _LONGEST_HISTORY = 50
 """An item with more events than this is fetched only when a walk gets to it."""
 
@@ -28,7 +30,9 @@ class AncestryCache:
     def __init__(self, graph: Graph, all_receipts: bool) -> None:
         self._graph = graph
         self.cheap_levels = 0 if graph.is_server else _EMBEDDED_LEVELS
+        self._first_limit = _FIRST_ON_A_SERVER if graph.is_server else _FIRST_EMBEDDED
         self._all_receipts = all_receipts
+        self._asked: set[str] = set()
         self._histories: dict[str, list[ItemEventRow]] = {}
         self._reads: dict[str, list[ItemEventRow]] = {}
         self._inputs: dict[int, list[LinkRow]] = {}
@@ -38,14 +42,15 @@ class AncestryCache:
         return getattr(self._graph, name)
 
     def start(self, items: Sequence[str]) -> Collection[str]:
-        """Fetch ahead from the ids that were asked for, if that pays. Returns ids that are known to be items'."""
-        return () if self.cheap_levels else self.fetch(items, _FIRST_LIMIT)
+        """Fetch ahead from the ids that were asked for. Returns ids that are known to be items'."""
+        return self.fetch(items, self._first_limit)
 
     def fetch(self, items: Sequence[str], limit: int) -> Collection[str]:
         """Fetch about `limit` ancestors of the items. Returns all that have been fetched so far."""
-        missing = [item for item in items if item not in self._histories]
+        missing = [item for item in items if item not in self._histories and item not in self._asked]
         if not missing:
             return self._histories.keys()
+        self._asked.update(missing)
         found, history, inputs, receipts = self._graph.rows(
             "ancestry", items=missing, limit=limit, most=_LONGEST_HISTORY, all_receipts=self._all_receipts
         )[0]
@@ -60,7 +65,7 @@ class AncestryCache:
             if row.role == WRITE:
                 self._inputs[row.position] = []
                 self._receipts.pop(row.position, None)
-        for values in sorted(inputs, key=lambda link: link[1]):
+        for values in sorted(inputs, key=itemgetter(1)):
             self._inputs[values[0]].append(LinkRow(*values))
         for values in receipts:
             self._receipts.setdefault(values[0], []).append(values)

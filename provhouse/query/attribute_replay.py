@@ -23,6 +23,8 @@ FIRST_RESOLVED = 2**60
 class Stored:
     """One event merged from its ledger entries, with its contents by item. `erased` says that some are gone."""
 
+    __slots__ = ("contents", "details", "erased", "event", "uri")
+
     def __init__(self, entries: Sequence[Entry]) -> None:
         is_single = len(entries) == 1
         self.event: Event = entries[0].event() if is_single else merge.merged(entries)
@@ -91,6 +93,8 @@ class AttributeReplay:
     def load(self, positions: Iterable[int]) -> None:
         """Read the events at these ledger positions into `events`, unless they are there."""
         missing = {position for position in positions if position not in self.events}
+        if not missing:
+            return
         if self.resolver and (resolved := {position for position in missing if position >= FIRST_RESOLVED}):
             self.events.update(self.resolver(resolved))
             missing -= resolved
@@ -123,9 +127,14 @@ class AttributeReplay:
 
     def replay_all(self, wanted: Sequence[ReplayRange], also: Iterable[int] = ()) -> list[Replayed]:
         """Replay each range. The ledger is read once for all, and for the positions in `also`."""
-        ranges = [ReplayRange(timeline, _replay_start(timeline, first), last) for timeline, first, last in wanted]
-        self.load([*also, *(position for each in ranges for position in _positions_to_load(*each))])
-        return [self._replay(*each) for each in ranges]
+        starts = [_replay_start(timeline, first) if first else 0 for timeline, first, _ in wanted]
+        positions = list(also)
+        for start, (timeline, _, last) in zip(starts, wanted, strict=True):
+            # A child's attributes are told by the event after its birth.
+            end = last + (2 if timeline.item_events[last].flags & rows.BIRTH else 1)
+            positions += [item_event.position for item_event in timeline.item_events[start:end]]
+        self.load(positions)
+        return [self._replay(timeline, start, last) for start, (timeline, _, last) in zip(starts, wanted, strict=True)]
 
     def as_read(self, item: str, readers: Iterable[int]) -> Replayed:
         """The attributes of an item that has no write, as its readers found them. Load those first."""
@@ -151,7 +160,7 @@ class AttributeReplay:
                 found.attributes = self._birth_attributes(timeline, index) if item_event.flags & rows.BIRTH else before
                 if stored and stored.erased and not item_event.flags & rows.BIRTH:
                     found.attributes = {}
-            changes = {}
+            changes: dict[str, Change] = {}
             if len(contents) > 1 and item_event.ordinal is None:
                 # What an event in parts changed is told against what the item had before them all.
                 before = dict(before)
@@ -162,16 +171,8 @@ class AttributeReplay:
                 if content.previous is not None:
                     found.attributes = dict(content.previous)
                     before = before if repeats else found.attributes
-                for name, value in (content.attributes or {}).items():
-                    old = before.get(name)
-                    if old != value or not same(old, value):
-                        changes[name] = Change(old, value)
-                    elif item_event.ordinal is None:
-                        changes.pop(name, None)
-                    if value is None:
-                        found.attributes.pop(name, None)
-                    else:
-                        found.attributes[name] = value
+                if content.attributes:
+                    _apply(content.attributes, before, found.attributes, changes, undo=item_event.ordinal is None)
                 found.location = content.location or found.location
             if item_event.flags & rows.REPLACES and not (stored and stored.erased):
                 changes |= {name: Change(old, None) for name, old in before.items() if name not in found.attributes}
@@ -209,6 +210,20 @@ def _replay_start(timeline: Timeline, index: int) -> int:
     return nifi_session_order.replay_start(item_events, index)
 
 
-def _positions_to_load(timeline: Timeline, first: int, last: int) -> list[int]:
-    is_birth = timeline.item_events[last].flags & rows.BIRTH
-    return [item_event.position for item_event in timeline.item_events[first : last + (2 if is_birth else 1)]]
+def _apply(
+    updates: dict[str, Any], before: dict[str, Any], attributes: dict[str, Any], changes: dict[str, Change], undo: bool
+) -> None:
+    """Put the updates into `attributes`, and those that differ from `before` into `changes`.
+
+    With `undo`, an update that differs from nothing takes back an earlier change.
+    """
+    for name, value in updates.items():
+        old = before.get(name)
+        if old != value or (type(old) is not str and not same(old, value)):
+            changes[name] = Change(old, value)
+        elif undo:
+            changes.pop(name, None)
+        if value is None:
+            attributes.pop(name, None)
+        else:
+            attributes[name] = value

@@ -143,7 +143,11 @@ def child_attributes(child: str, next_event: Iterable[Content], copied: Iterable
     for content in copied:
         inherited.update(content.previous or {})
         inherited.update(content.attributes or {})
-    return {name: child if name == "uuid" else value for name, value in inherited.items() if value is not None}
+    if None in inherited.values():
+        inherited = {name: value for name, value in inherited.items() if value is not None}
+    if "uuid" in inherited:
+        inherited["uuid"] = child
+    return inherited
 
 
 def _continues_visit(event: EventRow, following: ItemEventRow) -> bool:
