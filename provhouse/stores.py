@@ -1,7 +1,7 @@
 """The open stores of one warehouse. The packages below the facade take this, and never a `Warehouse`."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from typing import NamedTuple, Self, cast
 
@@ -16,7 +16,7 @@ from provhouse.graph.retention_periods import Retained
 from provhouse.graph.rows import Head
 from provhouse.intake.writer import Writer
 from provhouse.ledger import erasure_jobs, open_ledger
-from provhouse.ledger.base import Ledger
+from provhouse.ledger.base import Header, Ledger
 from provhouse.nifi_options import NifiOptions
 from provhouse.query import link_rules, settling, status
 from provhouse.query.ancestry_cache import AncestryCache
@@ -71,17 +71,45 @@ class Stores:
         """The settings under `[nifi]`."""
         return self.settings.section("nifi", NifiOptions)
 
-    def context(self, fetches_ancestry: bool = False) -> QueryContext:
+    def context(self) -> QueryContext:
         """For one question: catches up a graph that is a little behind, and otherwise notes how far it is.
 
-        While the stores do not change, this reads each of them once. `fetches_ancestry` is for a backtrack.
+        While the stores do not change, this reads each of them once.
         """
-        warnings: list[str] = []
         size, header = self.ledger.confirmed_size()
         head = self.graph.head()
-        seen = self._seen
-        if not (seen and head and (seen.head, seen.size) == (head, size) and seen.facts.is_fresh):
+        seen = self._seen_at(size)
+        warnings: list[str] = []
+        if not (seen and seen.head == head):
             seen = self._seen = self._look_again(head, warnings)
+        return self._context(seen, header, warnings)
+
+    @contextmanager
+    def ancestry_context(self, items: Sequence[str]) -> Iterator[QueryContext]:
+        """As `context`, for a backtrack inside the block: its graph fetches ahead.
+
+        While the stores do not change, the first read of the graph already brings the ancestors of these items.
+        """
+        size, header = self.ledger.confirmed_size()
+        all_receipts = bool(self._link_rules.prefixes)
+        if seen := self._seen_at(size):
+            with self.graph.snapshot():
+                ancestry = AncestryCache(self.graph, all_receipts)
+                if ancestry.start_with_head(items) == seen.head:
+                    yield self._context(seen, header, [], ancestry)
+                    return
+        warnings: list[str] = []
+        seen = self._seen = self._look_again(self.graph.head(), warnings)
+        yield self._context(seen, header, warnings, AncestryCache(self.graph, all_receipts))
+
+    def _seen_at(self, size: int) -> _Seen | None:
+        """What the last question found, if it holds for a ledger of this size as long as the graph has that head."""
+        seen = self._seen
+        return seen if seen and seen.head and seen.size == size and seen.facts.is_fresh else None
+
+    def _context(
+        self, seen: _Seen, header: Header, warnings: list[str], ancestry: AncestryCache | None = None
+    ) -> QueryContext:
         if header.is_unfinished:
             warnings.append("the ledger is incomplete: a restore or migrate into it has not finished")
         warnings += self._erasures.warnings(seen.size)
@@ -96,9 +124,9 @@ class Stores:
             self._rules.outcomes,
         )
         context.link_rules = self._link_rules
-        if fetches_ancestry:
-            context.ancestry = AncestryCache(self.graph, all_receipts=bool(self._link_rules.prefixes))
-            context.graph = cast(Graph, context.ancestry)
+        if ancestry:
+            context.ancestry = ancestry
+            context.graph = cast(Graph, ancestry)
         return resolve_rows(context, self._row_names[1], lambda: self.projector.rules(seen.position))
 
     def _look_again(self, head: Head | None, warnings: list[str]) -> _Seen:

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -22,7 +22,7 @@ from provhouse.maintenance.require_warehouse import require_warehouse
 from provhouse.maintenance.retention import EVERY_SECONDS, Retention, trim, trimming
 from provhouse.query import search, status, temporal
 from provhouse.query.context import QueryContext, check_page, plain
-from provhouse.query.lineage import lineage
+from provhouse.query.lineage import few_ids, lineage
 from provhouse.settings import Settings
 from provhouse.stores import OnCount, Stores
 
@@ -697,7 +697,9 @@ class Warehouse:
         if item is None and options["event"] is None:
             raise UsageError("give an item, or an event to start from")
         item = [] if item is None else item
+        items = list(item) if not isinstance(item, str) and isinstance(item, Iterable) else [item]
         # A walk of a given depth would use little of what is fetched ahead.
-        context = self.stores.context(fetches_ancestry=direction == "backtrack" and depth is None).summarising()
-        items = list(item) if isinstance(item, Iterable) and not isinstance(item, str) else [item]
-        return lineage(context, direction, items, depth, context.time(as_of), limit, attributes, **options)
+        looks_ahead = direction == "backtrack" and depth is None
+        with self.stores.ancestry_context(few_ids(items)) if looks_ahead else nullcontext(self.context()) as context:
+            context.summarising()
+            return lineage(context, direction, items, depth, context.time(as_of), limit, attributes, **options)

@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 
 _current: "ContextVar[Cancellation | None]" = ContextVar("cancellation", default=None)
+_NOTHING = nullcontext()
 
 
 class Cancelled(BaseException):
@@ -73,7 +74,7 @@ def is_possible() -> bool:
 def interruptible(interrupt: Callable[[], object]) -> AbstractContextManager[None]:
     """On cancellation, another thread calls `interrupt`. The error which that causes inside becomes `Cancelled`."""
     cancellation = _current.get()
-    return cancellation._interruptible(interrupt) if cancellation else nullcontext()
+    return cancellation._interruptible(interrupt) if cancellation else _NOTHING
 
 
 def shielded() -> AbstractContextManager[None]:

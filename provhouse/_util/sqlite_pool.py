@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -51,7 +51,10 @@ class SqlitePool:
         self._idle: list[sqlite3.Connection] = []
         self._held = threading.local()
         self._writer = threading.RLock()
+        self._one_at_a_time = nullcontext() if path else self._writer
+        """A database that is not kept has only one connection."""
         self._identity: list[sqlite_file.FileIdentity | None] | None = None
+        self._translated = _Translation(store, path)
         self._full_log_bytes = 0
         # Each temporary table of a query takes 90 kB and frees them, which glibc would return to the system and fault
         # in again every time. Once a block of this size has been freed, it keeps twice as much at hand.
@@ -75,7 +78,7 @@ class SqlitePool:
         if held := getattr(self._held, "connection", None):
             yield held
             return
-        with nullcontext() if self.path else self._writer, self._translated():
+        with self._one_at_a_time, self._translated:
             self._refuse_replaced()
             try:
                 connection = self._idle.pop()
@@ -105,9 +108,13 @@ class SqlitePool:
             connection.execute("COMMIT")
             self._refuse_replaced()
 
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
+    def snapshot(self) -> AbstractContextManager[None]:
         """The reads inside see one state of the file, and take its locks once."""
+        held = getattr(self._held, "connection", None)
+        return nullcontext() if held and held.in_transaction else self._new_snapshot()
+
+    @contextmanager
+    def _new_snapshot(self) -> Iterator[None]:
         with self.reading() as connection:
             if not connection.in_transaction:
                 connection.execute("BEGIN")
@@ -165,7 +172,7 @@ class SqlitePool:
             time.sleep(0.25)
 
     def _try_to_empty_log(self) -> bool:
-        with self._writer, self._translated(), closing(self._connect()) as other:
+        with self._writer, self._translated, closing(self._connect()) as other:
             # Cutting the log keeps writers out while it waits for readers, so first see that no old read is left.
             with self.writing():
                 give_up = time.monotonic() + _WRITERS_WAIT_SECONDS
@@ -230,13 +237,21 @@ class SqlitePool:
             retrying(connection.executescript, script)
         return connection
 
-    @contextmanager
-    def _translated(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
+
+class _Translation:
+    """A block in which the errors of SQLite and of the system become `StoreError` and its subclasses."""
+
+    def __init__(self, store: str, path: Path | None) -> None:
+        self.store = store
+        self.path = path
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, OSError):
             raise StoreError(f"the {self.store} at {self.path} cannot be opened: {error.strerror}") from error
-        except sqlite3.DatabaseError as error:
+        if isinstance(error, sqlite3.DatabaseError):
             where = f"the {self.store} at {self.path}"
             if getattr(error, "sqlite_errorname", "").startswith(_TRANSIENT_ERRORS):
                 raise StoreUnavailableError(self.store, f"{where} cannot be used just now: {error}") from error

@@ -74,6 +74,11 @@ class Graph(ABC):
     def head(self) -> Head | None:
         """The cursor, the rules and what is retained, in one read. `None` for an empty graph or another format."""
 
+    def head_and_rows(self, query: str, **parameters: Any) -> tuple[Head | None, Sequence[Sequence[Any]]]:
+        """`head`, and with one also the `rows` of a query that has one row. A server gives both in one round trip."""
+        head = self.head()
+        return head, self.rows(query, **parameters) if head else []
+
     @abstractmethod
     def apply(self, batch: GraphBatch) -> bool:
         """Write the batch and move the cursor. Its events appear all at once.

@@ -5,6 +5,7 @@ import threading
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from importlib.resources import files
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -28,7 +29,7 @@ from provhouse.ledger.health import Finding, version_finding
 
 _CURSOR = "MATCH (c:Cursor {id: 1}) WHERE c.format IS NOT NULL"
 _READ_CURSOR = f"{_CURSOR} RETURN c.ledger, c.position, c.format"
-_READ_HEAD = f"{_CURSOR} AND c.format = {FORMAT} RETURN c.ledger, c.position, coalesce(c.rules, ''), c.retained"
+_WITH_HEAD = f"{_CURSOR} AND c.format = {FORMAT} WITH [c.ledger, c.position, coalesce(c.rules, ''), c.retained] AS head"
 _LOCK_CURSOR = f"{_CURSOR} SET c.format = c.format RETURN c.ledger, c.position"
 _MOVE_CURSOR = f"""
 {_CURSOR} SET c.ledger = $ledger, c.position = $position, c.items = c.items + $new_items
@@ -116,9 +117,15 @@ class Neo4jGraph(Graph):
         return Cursor(ledger, position)
 
     def head(self) -> Head | None:
-        for ledger, position, rules, retained in self._read(_READ_HEAD, {}):
-            return Head(Cursor(ledger, position), rules, retained)
-        return None
+        found = self._read(f"{_WITH_HEAD} RETURN head", {})
+        return _head(*found[0][0]) if found else None
+
+    def head_and_rows(self, query: str, **parameters: Any) -> tuple[Head | None, Sequence[Sequence[Any]]]:
+        try:
+            found = self._read(_after_head(query), parameters)
+        except _OutOfMemoryError:
+            return super().head_and_rows(query, **parameters)
+        return _head(*found[0][0]) if found else None, [row[1:] for row in found]
 
     def refuse_foreign(self) -> None:
         try:
@@ -349,6 +356,17 @@ class Neo4jGraph(Graph):
             )
             create = "MERGE (c:Cursor {id: 1}) ON CREATE SET c.position = 0, c.format = $format, c.ledger = $ledger"
             session.run(create, format=FORMAT, ledger=CLEARING if is_left else None).consume()
+
+
+def _head(ledger: str | None, position: int, rules: str, retained: str | None) -> Head:
+    return Head(Cursor(ledger, position), rules, retained)
+
+
+@cache
+def _after_head(query: str) -> str:
+    """A query with the head as its first column. It has no row if the graph has no head."""
+    body, _, columns = statement(f"{query}.cypher", "$").rpartition("RETURN")
+    return f"{_WITH_HEAD}\n{body}RETURN head,{columns}"
 
 
 def _tuples(result: neo4j.Result) -> list[tuple[Any, ...]]:

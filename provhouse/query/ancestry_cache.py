@@ -10,7 +10,7 @@ from typing import Any
 
 from provhouse.graph.address_rows import RECEIVED
 from provhouse.graph.base import Graph
-from provhouse.graph.rows import READ, WRITE, ItemEventRow, LinkRow
+from provhouse.graph.rows import READ, WRITE, Head, ItemEventRow, LinkRow
 
 _FIRST_ON_A_SERVER = 400
 _FIRST_EMBEDDED = 16
@@ -18,6 +18,8 @@ _FIRST_EMBEDDED = 16
 _EMBEDDED_LEVELS = 4
 _LONGEST_HISTORY = 50
 """An item with more events than this is fetched only when a walk gets to it."""
+
+_Rows = Sequence[Sequence[Any]]
 
 
 class AncestryCache:
@@ -34,6 +36,8 @@ class AncestryCache:
         self._all_receipts = all_receipts
         self._asked: set[str] = set()
         self._histories: dict[str, list[ItemEventRow]] = {}
+        self.items = self._histories.keys()
+        """Those that have been fetched, now or later."""
         self._reads: dict[str, list[ItemEventRow]] = {}
         self._inputs: dict[int, list[LinkRow]] = {}
         self._receipts: dict[int, list[Sequence[Any]]] = {}
@@ -45,15 +49,25 @@ class AncestryCache:
         """Fetch ahead from the ids that were asked for. Returns ids that are known to be items'."""
         return self.fetch(items, self._first_limit)
 
+    def start_with_head(self, items: Sequence[str]) -> Head | None:
+        """As `start`, in the same round trip as `Graph.head`, which it returns."""
+        head, rows = self._graph.head_and_rows("ancestry", **self._ask(items, self._first_limit))
+        for row in rows:
+            self._keep(*row)
+        return head
+
     def fetch(self, items: Sequence[str], limit: int) -> Collection[str]:
         """Fetch about `limit` ancestors of the items. Returns all that have been fetched so far."""
-        missing = [item for item in items if item not in self._histories and item not in self._asked]
-        if not missing:
-            return self._histories.keys()
-        self._asked.update(missing)
-        found, history, inputs, receipts = self._graph.rows(
-            "ancestry", items=missing, limit=limit, most=_LONGEST_HISTORY, all_receipts=self._all_receipts
-        )[0]
+        if missing := [item for item in items if item not in self._histories and item not in self._asked]:
+            self._keep(*self._graph.rows("ancestry", **self._ask(missing, limit))[0])
+        return self.items
+
+    def _ask(self, items: Sequence[str], limit: int) -> dict[str, Any]:
+        """The parameters of `ancestry`. What it leaves out of these items, it would leave out again."""
+        self._asked.update(items)
+        return {"items": list(items), "limit": limit, "most": _LONGEST_HISTORY, "all_receipts": self._all_receipts}
+
+    def _keep(self, found: _Rows, history: _Rows, inputs: _Rows, receipts: _Rows) -> None:
         histories = self._histories
         for item, has_reads in found:
             histories[item] = []
@@ -69,17 +83,19 @@ class AncestryCache:
             self._inputs[values[0]].append(LinkRow(*values))
         for values in receipts:
             self._receipts.setdefault(values[0], []).append(values)
-        return histories.keys()
 
     def histories(self, items: Collection[str], reads: bool = False) -> dict[str, list[ItemEventRow]]:
         """As `Graph.histories`."""
         known = self._reads if reads else self._histories
-        missing = [item for item in items if item not in known]
-        found = self._graph.histories(missing, reads) if missing else {}
-        return {
-            item: found[item] if item in found else self._histories[item] + (self._reads[item] if reads else [])
-            for item in items
-        }
+        found = {}
+        missing = []
+        for item in items:
+            if item in known:
+                found[item] = self._histories[item] + (self._reads[item] if reads else [])
+            else:
+                found[item] = []
+                missing.append(item)
+        return found | self._graph.histories(missing, reads) if missing else found
 
     def links(self, positions: Collection[int], role: int) -> dict[int, list[LinkRow]]:
         """As `Graph.links`."""
@@ -101,6 +117,10 @@ class AncestryCache:
         if missing := [position for position in positions if position not in self._inputs]:
             found += self._graph.rows(query, events=missing, role=RECEIVED)
         return found
+
+    def lacks_receipts(self, positions: Collection[int]) -> bool:
+        """Whether it is known that the events at these positions received nothing that a send could match."""
+        return self._receipts.keys().isdisjoint(positions) and all(map(self._inputs.__contains__, positions))
 
     def column(self, query: str, **parameters: Any) -> list[Any]:
         """As `Graph.column`."""

@@ -110,19 +110,24 @@ class QueryContext:
         """
 
         def summaries(positions: Collection[int]) -> dict[int, part_summaries.Summary]:
-            return part_summaries.read(
-                index, [each for each in positions if may_be_indexed(part_summaries.key_of(each))]
-            )
+            if not facts.has_summaries:
+                return {}
+            listed = [each for each in positions if facts.may_be_indexed(part_summaries.key_of(each))]
+            return part_summaries.read(SideIndex(graph), listed)
 
-        index = SideIndex(self.graph)
-        may_be_indexed = self._facts.may_be_indexed
+        graph = self.graph
+        facts = self._facts
         self.contents.summaries = summaries
         return self
 
     def item_name(self, attributes: Mapping[str, Any]) -> str | None:
         """What to call an item: its values of `[rules] labels` or, if it has none, its file name or name."""
-        labels = [as_text(attributes[key]) for key in self.labels if attributes.get(key) not in (None, "")]
-        return ", ".join(labels) or next((as_text(attributes[key]) for key in NAMES if key in attributes), None)
+        if labels := [as_text(attributes[key]) for key in self.labels if attributes.get(key) not in (None, "")]:
+            return ", ".join(labels)
+        for key in NAMES:
+            if key in attributes:
+                return as_text(attributes[key])
+        return None
 
     def component_name(self, id: str) -> str:
         """The name to show for a component: its name, else its type, else its id."""

@@ -82,7 +82,8 @@ class HistoryWindows:
 
     def long(self, items: Iterable[str]) -> dict[str, LongHistory]:
         """Those of the items whose history is long."""
-        return long_histories.read(self._index, filter(self._may_be_long, items))
+        candidates = list(filter(self._may_be_long, items))
+        return long_histories.read(self._index, candidates) if candidates else {}
 
     def timelines(
         self,
@@ -120,7 +121,8 @@ class HistoryWindows:
 
     def uncut(self, items: Iterable[str], reads: bool) -> dict[str, LongHistory]:
         """Those of the items whose history is long, and has lost nothing to retention."""
-        long = self.long(items)
+        if not (long := self.long(items)):
+            return long
         cut = self._boundary.check_items(long, reads, warn=False)
         return {item: history for item, history in long.items() if item not in cut}
 
@@ -133,6 +135,8 @@ class HistoryWindows:
         latest: int,
         suffices: Callable[[PartialTimeline], bool],
     ) -> dict[str, Timeline]:
+        if not long:
+            return {item: Timeline(history) for item, history in self._graph.histories(items, reads).items()}
         found: dict[str, Timeline] = {}
         before = latest + _MARGIN
         after = 1

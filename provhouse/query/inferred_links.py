@@ -15,7 +15,7 @@ from provhouse.graph.base import Graph, chunks
 from provhouse.graph.rows import DERIVES, EARLIEST, LATEST, READ, REPLACES, WRITE, ItemEventRow, LinkRow, OtherNameRow
 from provhouse.query.context import QueryContext
 from provhouse.query.hand_overs import HandOver, HandOvers
-from provhouse.query.joined_names import JoinedNames
+from provhouse.query.joined_names import JoinedNames, is_flowfile
 from provhouse.query.lane_reader import Stretch
 from provhouse.query.retention_boundary import RetentionBoundary
 from provhouse.query.timeline import sees_write
@@ -60,8 +60,17 @@ def _walk_once(
     if at_once:
         return InferredGraph(context, at_once == "backtrack", stored).walk(run)
     walk = run(stored)
+    if _is_of_flowfiles_alone(context, walk):
+        return walk
     graph = InferredGraph(context, isinstance(walk, Backward), stored)
     return graph.walk(run) if graph.adds_to(walk) else walk
+
+
+def _is_of_flowfiles_alone(context: QueryContext, walk: Walk) -> bool:
+    """Whether a backtrack has already fetched enough to show that it met no other name and no hand-over."""
+    if not context.ancestry or walk.gaps:
+        return False
+    return context.ancestry.lacks_receipts(walk.events) and all(map(is_flowfile, walk.items))
 
 
 class _GraphView:

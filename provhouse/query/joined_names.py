@@ -9,7 +9,8 @@ from provhouse.graph.address_rows import DECLARED
 from provhouse.graph.base import Graph, chunks
 from provhouse.query.link_rules import LinkRules
 
-_FLOWFILE = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+is_flowfile = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
+"""Whether an id is that of a FlowFile, which has no other name."""
 
 
 class JoinedNames:
@@ -27,7 +28,7 @@ class JoinedNames:
 
     def fetch(self, items: Iterable[str]) -> None:
         """Look up these items, the tables of those that are columns, and all that they are joined to."""
-        wanted = [item for item in items if item not in self._names and not _FLOWFILE.fullmatch(item)]
+        wanted = [item for item in items if item not in self._names and not is_flowfile(item)]
         wanted += [table for item in wanted if (table := item.rpartition("#")[0])]
         names: set[str] = set()
         while wanted or names:

@@ -1,6 +1,9 @@
 """Answers `backtrack` and `impact`: runs the walk, and turns what it reached into items, events and edges."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from operator import itemgetter
 
 from provhouse._util.times import SECOND
 from provhouse.errors import NotFoundError, UsageError
@@ -18,6 +21,8 @@ from provhouse.query.timeline import Timeline
 from provhouse.query.traversal import Backward, Forward, Walk, most_events
 from provhouse.query.windowed_graph import WindowedGraph
 from provhouse.results import Edge, EventView, ItemView, Lineage
+
+_MANY_STARTS = 10
 
 
 def lineage(
@@ -46,7 +51,7 @@ def lineage(
     with context.graph.snapshot():
         starts = _resolved(context, items)
         shown: dict[str, int] = {}
-        short = context.ancestry.fetch([], 0) if context.ancestry else ()
+        short = context.ancestry.items if context.ancestry else ()
         windows = WindowedGraph(
             context.graph, context.windows, direction == "backtrack", as_of, most_events(limit), short
         )
@@ -147,14 +152,14 @@ def _describe(
     if attributes:
         _add_outcomes(context, walk, item_views)
     shortened = _shortened(context, walk)
-    ends = (item for item in walk.items if item not in walk.inner and item not in walk.gaps and item not in shortened)
+    ends = walk.items.keys() - walk.inner - walk.gaps - shortened.keys()
     return Lineage(
         starts[0] if starts else "",
         direction,
         item_views,
         list(event_views.values()),
         _edges(walk, reached, event_views),
-        sorted(item for item in ends if item in reached or direction == "impact"),
+        sorted(ends if direction == "impact" else ends & reached.keys()),
         sorted(walk.gaps),
         walk.truncated,
         shortened,
@@ -224,12 +229,21 @@ def _check_retention(context: QueryContext, walk: Walk, reached: dict[str, list[
     walk.gaps |= context.retention_boundary.check_items(walk.items, since=since)
 
 
+def few_ids(items: Sequence[str]) -> Sequence[str]:
+    """The items that a user gave, if they are few and could all be ids, and otherwise none."""
+    return items if len(items) < _MANY_STARTS and all(map(_may_be_id, items)) else []
+
+
+def _may_be_id(item: object) -> bool:
+    return isinstance(item, str) and bool(plain(item))
+
+
 def _resolved(context: QueryContext, items: Sequence[str]) -> list[str]:
-    if not all(isinstance(item, str) and plain(item) for item in items):
+    if not all(map(_may_be_id, items)):
         return list(dict.fromkeys(map(context.resolve, items)))
-    if len(items) < 10:
+    if len(items) < _MANY_STARTS:
         stored = context.ancestry.start(items) if context.ancestry else ()
-        return list(dict.fromkeys(item if item in stored else context.resolve(item) for item in items))
+        return list(dict.fromkeys([item if item in stored else context.resolve(item) for item in items]))
     histories = context.graph.histories(items)
     return list(dict.fromkeys(item if history else context.resolve(item) for item, history in histories.items()))
 
@@ -247,15 +261,16 @@ def _views(
     for position, item in walk.reads if attributes else ():
         if not timelines[item].writes:
             readers.setdefault(item, []).append(position)
-    replays.update((item, context.contents.as_read(item, positions)) for item, positions in readers.items())
+    for item, positions in readers.items():
+        replays[item] = context.contents.as_read(item, positions)
     events = {position: context.event_view(walk.events[position]) for position in _in_causal_order(walk, reached)}
     shown = _renamed_origins(walk, reached, replays) | {item: shown[item] for item in shown if item in reached}
-    earlier = {item: ReplayRange(timelines[item], index, index) for item, index in shown.items() if attributes}
     states = replays
-    if earlier:
+    if shown and attributes:
+        earlier = {item: ReplayRange(timelines[item], index, index) for item, index in shown.items()}
         states = replays | dict(zip(earlier, context.contents.replay_all(list(earlier.values())), strict=True))
     items = []
-    for item, depth in sorted(walk.items.items(), key=lambda each: (each[1], each[0])):
+    for depth, item in sorted(zip(walk.items.values(), walk.items, strict=True)):
         timeline = timelines[item]
         replayed = replays.get(item)
         last = timeline.last_write(reached[item][-1] + 1) if item in reached else None
@@ -281,7 +296,7 @@ def _renamed_origins(walk: Walk, reached: dict[str, list[int]], replays: dict[st
 
 def _edges(walk: Walk, reached: dict[str, list[int]], events: dict[int, EventView]) -> list[Edge]:
     """The answer's edges. Also fills in the inputs, outputs and ends of each event's view."""
-    for position, item in sorted(walk.reads, key=lambda read: read[1]):
+    for position, item in sorted(walk.reads, key=itemgetter(1)):
         events[position].inputs.append(item)
     inferred: dict[tuple[int, str], str | None] = {}
     for item in sorted(reached):
@@ -312,29 +327,32 @@ def _edges(walk: Walk, reached: dict[str, list[int]], events: dict[int, EventVie
     return edges
 
 
-def _in_causal_order(walk: Walk, reached: dict[str, list[int]]) -> Iterator[int]:
+def _in_causal_order(walk: Walk, reached: dict[str, list[int]]) -> list[int]:
     """The events' positions by time, except that none comes before an event that caused it."""
-    for item, indexes in reached.items():
-        item_events = walk.fetched.timelines[item].item_events
-        for earlier, later in zip(indexes, indexes[1:], strict=False):
-            walk.causes[item_events[later].position].append(item_events[earlier].position)
-    ranked = sorted(
+    ranked = [
         (EARLIEST if event.time is None else event.time, event.ordinal or 0, event.component, event.key, position)
         for position, event in walk.events.items()
-    )
-    rank = {position: index for index, (*_, position) in enumerate(ranked)}
-    ranked_causes = ((rank[position], causes) for position, causes in walk.causes.items() if position in rank)
-    if all(rank.get(cause, -1) < at for at, causes in ranked_causes for cause in causes):
-        yield from rank
-        return
+    ]
+    rank = {each[-1]: index for index, each in enumerate(sorted(ranked))}
+    pairs = [(cause, position) for position, causes in walk.causes.items() for cause in causes]
+    for item, indexes in reached.items():
+        item_events = walk.fetched.timelines[item].item_events
+        pairs += pairwise([item_events[index].position for index in indexes])
+    if not [effect for cause, effect in pairs if effect in rank and rank.get(cause, -1) >= rank[effect]]:
+        return list(rank)
+    causes_of = defaultdict(list)
+    for cause, effect in pairs:
+        causes_of[effect].append(cause)
+    ordered = []
     seen: set[int] = set()
     stack = [(position, False) for position in reversed(rank)]
     while stack:
         position, ready = stack.pop()
         if ready:
-            yield position
+            ordered.append(position)
         elif position not in seen:
             seen.add(position)
             stack.append((position, True))
-            causes = [cause for cause in walk.causes.get(position, ()) if cause in rank and cause not in seen]
+            causes = [cause for cause in causes_of[position] if cause in rank and cause not in seen]
             stack += [(cause, False) for cause in sorted(causes, key=rank.__getitem__, reverse=True)]
+    return ordered

@@ -26,6 +26,9 @@ from provhouse.query.frames.resolver import row_graph
 from provhouse.query.history_windows import PartialTimeline
 from provhouse.query.timeline import Timeline
 
+_EndKinds = dict[tuple[str, str, bool, str | None], OutcomeKind | None]
+"""By component, type, failure and reason, what an end decides. Many items of one answer end alike."""
+
 
 def outcomes(
     context: QueryContext,
@@ -44,8 +47,7 @@ def outcomes(
     lives = [life for life in lives if life.item not in of_rows and not (life.write and _is_of_frames(life.write))]
     if derivations is None:
         _add_reads(context, lives, {item: timeline.reads for item, timeline in timelines.items()}, as_of)
-    else:
-        unsure = [life for life in lives if not life.is_settled_by(derivations.get(life.item), as_of)]
+    elif unsure := [life for life in lives if not life.is_settled_by(derivations.get(life.item), as_of)]:
         read = context.windows.timelines([life.item for life in unsure], [as_of], reads=True, warn=False)
         _add_reads(context, unsure, {item: timeline.reads for item, timeline in read.items()}, as_of)
         timelines = {**timelines, **{item: each for item, each in read.items() if isinstance(each, PartialTimeline)}}
@@ -55,7 +57,8 @@ def outcomes(
         _add_reads(context, again, {item: timeline.reads for item, timeline in whole.items()}, as_of)
         lives = [*(life for life in lives if life.item not in whole), *again]
     context.contents.load([position for life in lives for position in life.deciding_positions()])
-    found = {life.item: _outcome(context, life, as_of) for life in lives if life.write or life.end or life.read}
+    ends: _EndKinds = {}
+    found = {life.item: _outcome(context, life, as_of, ends) for life in lives if life.write or life.end or life.read}
     return found | of_rows
 
 
@@ -108,8 +111,11 @@ class _Life:
     def deciding_positions(self) -> list[int]:
         """The events whose details or address the outcome may quote."""
         # NiFi's events tell what became of a FlowFile only in its send and its end.
-        others = [row for row in (self.write, self.read) if row and (row.ordinal is None or row.failed)]
-        return [row.position for row in (self.end, self.send, *others) if row]
+        positions = []
+        for row in (self.end, self.send, self.write, self.read):
+            if row and (row is self.end or row is self.send or row.ordinal is None or row.failed):
+                positions.append(row.position)
+        return positions
 
     def is_settled_by(self, derivation: EventRow | None, as_of: int | None) -> bool:
         """Take note of one event that made another item of this one, and tell whether other reads cannot matter."""
@@ -164,8 +170,11 @@ def _is_of_frames(row: EventRow) -> bool:
 def _add_reads(
     context: QueryContext, lives: list[_Life], histories: Mapping[str, Sequence[ItemEventRow]], as_of: int | None
 ) -> None:
-    written = {life.item: _time(life.write) for life in lives if life.write}
-    context.retention_boundary.check_items([life.item for life in lives], reads=True, since=written)
+    if context.retention_boundary.exists:
+        written = {life.item: _time(life.write) for life in lives if life.write}
+        context.retention_boundary.check_items([life.item for life in lives], reads=True, since=written)
+    if not any(histories.values()):
+        return
     reads = {
         life.item: [row for row in _until(histories[life.item], as_of) if row.role == READ and not _is_of_frames(row)]
         for life in lives
@@ -185,25 +194,31 @@ def _add_reads(
             life.send = max(filter(None, [life.send, *filter(_is_send, rows)]), key=_order, default=None)
 
 
-def _outcome(context: QueryContext, life: _Life, as_of: int | None) -> Outcome:
-    kind, row, uri = _decide(context, life)
+def _outcome(context: QueryContext, life: _Life, as_of: int | None, ends: _EndKinds) -> Outcome:
+    kind, row, uri = _decide(context, life, ends)
     if row is None:
         return Outcome(kind)
     reason = None if kind == "held" else _details(context, row) or (_details(context, life.end) if life.end else None)
     return described(context, kind, row.component, reason, uri, row.time, row.position, as_of)
 
 
-def _decide(context: QueryContext, life: _Life) -> tuple[OutcomeKind, ItemEventRow | None, str | None]:
+def _end_kind(context: QueryContext, end: ItemEventRow, known: _EndKinds) -> OutcomeKind | None:
+    """The kind that an end decides by itself, if it does."""
+    reason = _details(context, end)
+    key = (end.component, end.type, bool(end.failed), reason)
+    if key not in known:
+        names = (end.component, context.component_name(end.component))
+        known[key] = outcome.classify_end(end.type, bool(end.failed), reason, names, context.outcome_rules)
+    return known[key]
+
+
+def _decide(context: QueryContext, life: _Life, ends: _EndKinds) -> tuple[OutcomeKind, ItemEventRow | None, str | None]:
     """The kind, the deciding event, and the address."""
     end = life.end
     write = life.write
     read = life.read
-    if end:
-        known = context.components.get(end.component)
-        names = (end.component, known and (known.name or known.type) or end.component)
-        kind = outcome.classify_end(end.type, bool(end.failed), _details(context, end), names, context.outcome_rules)
-        if kind:
-            return kind, end, None
+    if end and (kind := _end_kind(context, end, ends)):
+        return kind, end, None
     if write and write.failed:
         return "lost", write, None
     is_read_last = read is not None and not life.onward and (write is None or _time(read) >= _time(write))

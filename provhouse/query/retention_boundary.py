@@ -35,10 +35,12 @@ class RetentionBoundary:
 
         `since` gives, for some items, the time before which their history does not matter.
         """
+        if not self.exists:
+            return set()
         since = since or {}
         cut = set()
         lacking = []
-        for some in chunks(list(items)) if self.exists else ():
+        for some in chunks(list(items)):
             periods = list(self._graph.lost_reads(some)) if reads else []
             for item, *lifetime in self._graph.rows("lives", items=some):
                 if known := [time for time in lifetime if time is not None]:

@@ -70,6 +70,11 @@ class SharedFacts:
         keys = self._indexed[key[0]]
         return len(keys) == _FEW_KEYS or key in keys
 
+    @property
+    def has_summaries(self) -> bool:
+        """Whether any event has so many parts that it has a summary."""
+        return bool(self._indexed[SUMMARIES])
+
     @cached_property
     def _indexed(self) -> dict[str, set[str]]:
         found = SideIndex(self._graph).first([under(HEADS), under(SUMMARIES)], _FEW_KEYS)

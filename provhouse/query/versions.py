@@ -113,8 +113,7 @@ def before_rename(
     """
     start, _ = timeline.version_window(indexes[-1])
     for index in indexes:
-        changed = changes.get(timeline.item_events[index].position, {})
-        is_renamed = any(changed[key].before not in (None, item) for key in NAMES if key in changed)
-        if is_renamed and index > max(start, indexes[0]):
+        changed = changes.get(timeline.item_events[index].position) if index > max(start, indexes[0]) else None
+        if changed and any(changed[key].before not in (None, item) for key in NAMES if key in changed):
             return timeline.last_write(index)
     return None

@@ -48,6 +48,7 @@ class WindowedGraph:
         short: Collection[str],
     ) -> None:
         self._graph = graph
+        self.cheap_levels = graph.cheap_levels
         self._windows = windows
         self._backward = backward
         self._as_of = as_of
@@ -71,8 +72,8 @@ class WindowedGraph:
 
     def histories(self, items: Collection[str], reads: bool = False) -> dict[str, list[ItemEventRow]]:
         """As `Graph.histories`, but of a long history only what has been fetched so far."""
-        unknown = (item for item in items if (reads or item not in self._short) and item not in self._rows)
-        if new := [item for item in unknown if (item, reads) not in self._looked_up]:
+        unknown = [item for item in items if (reads or item not in self._short) and item not in self._rows]
+        if unknown and (new := [item for item in unknown if (item, reads) not in self._looked_up]):
             self._looked_up.update((item, reads) for item in new)
             long = self._windows.uncut(new, reads=True).values()
             if suitable := [history for history in long if _suits_windows(history, reads)]:
