@@ -14,7 +14,7 @@ else:
     from backports import zstd
 
 LEAF_BYTES = 32
-BLOCK_ENTRIES = 48
+BLOCK_ENTRIES = 32
 """Reading one entry opens its whole block, so larger ones would save little space and cost much time."""
 _BLOCK_BYTES = 128 * 2**10
 _OPTIONS: dict[int, int] = {zstd.CompressionParameter.compression_level: 1, zstd.CompressionParameter.checksum_flag: 1}

@@ -28,7 +28,7 @@ from provhouse.ledger.health import Finding
 from provhouse.ledger.sqlite_blocks import PACKED_END, Blocks
 from provhouse.ledger.sqlite_state import SqliteState
 
-PACK_AT = 6 * block_format.BLOCK_ENTRIES
+PACK_AT = 9 * block_format.BLOCK_ENTRIES
 """How many loose entries gather before they are packed."""
 _PRAGMAS = """PRAGMA page_size=16384; PRAGMA synchronous=FULL; PRAGMA cache_size=-32768; PRAGMA wal_autocheckpoint=2048;
     PRAGMA secure_delete=ON"""
