@@ -11,6 +11,7 @@ from provhouse.sources import FlatRaw
 
 from . import schema
 from .mapping import FAMILY_TYPES, NifiEvent
+from .record_shapes import RecordShapes
 from .schema import MANY, ONE, OPTIONAL, RAN_OUT, UNCHANGED, Decoder, Field
 
 _EVENT_ID_FIRST = "EventIdFirstSchemaRecordWriter"
@@ -139,6 +140,12 @@ def _decoder(declared: bytes, is_header: bool, has_tables: bool, *optional: str)
     return schema.compile_decoder(fields, tuple(wanted))
 
 
+@lru_cache(maxsize=4)
+def _shapes(declared: bytes) -> RecordShapes:
+    """Shared by all files with this schema, since one file's shapes are mostly the next one's."""
+    return RecordShapes(schema.parse(declared), tuple(_FIELDS))
+
+
 def _has_form(field: Field, kind: str) -> bool:
     """Whether its values are of the types that the layouts count on."""
     if field.name.endswith(("UUIDs", "Identifiers", "Types")):
@@ -155,6 +162,7 @@ class _Framed(Layout):
 
     landmark = re.compile(rb"\x01(?<=\x00...\x01)", re.DOTALL)
     _decode: Decoder
+    _shapes: RecordShapes
 
     def declared_size(self, head: bytes) -> int | None:
         at = self.landmark_at
@@ -163,6 +171,8 @@ class _Framed(Layout):
     def _values(self, data: bytes, text: str, at: int, end: int) -> tuple[Any, ...]:
         if data[at] != 1:
             raise InputError("no record starts here")
+        if values := self._shapes.decode(data, text, at + 1, end):
+            return values
         try:
             values = self._decode(data, text, at + 1)
         except RAN_OUT as error:
@@ -175,6 +185,7 @@ class _Framed(Layout):
             raise InputError("its fields do not add up to its length")
         if end > len(data):
             raise IndexError(end)
+        self._shapes.note_miss(data, at + 1, end)
         return values
 
 
@@ -187,6 +198,7 @@ class _EventIdFirst(_Framed):
         event_schema, at = _schema_at(data, at)
         header_schema, at = _schema_at(data, at)
         self._decode = _decoder(event_schema, False, True, "Event ID", "FlowFile UUID")
+        self._shapes = _shapes(event_schema)
         header = _decoder(header_schema, True, True)(data, data.decode("latin-1"), at + 1)
         self._first_id, self._opened, *tables, self.start = header
         if self.start > len(data):
@@ -256,6 +268,7 @@ class _ByteArray(_Framed):
     def __init__(self, data: bytes, at: int) -> None:
         event_schema, self.start = _schema_at(data, at)
         self._decode = _decoder(event_schema, False, False, "Source System FlowFile Identifier")
+        self._shapes = _shapes(event_schema)
 
     def read(self, data: bytes, text: str, at: int) -> tuple[NifiEvent, int]:
         values = self._values(data, text, at + 4, at + 4 + _count(data, at)[0])

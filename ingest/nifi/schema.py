@@ -22,8 +22,10 @@ RAN_OUT = (IndexError, struct.error)
 Decoder = Callable[[bytes, str, int], tuple[Any, ...]]
 """Takes bytes, the same as Latin-1 text, and a position. Gives each field's value, and then the end position."""
 
-_MARKER_BRANCHES = {"No Value": None, "Unchanged": UNCHANGED}
-_FIXED = {"BOOLEAN": "?", "INT": "i", "LONG": "q"}
+MARKER_BRANCHES = {"No Value": None, "Unchanged": UNCHANGED}
+"""The branches of a union that stand for a value, whatever they hold."""
+FIXED = {"BOOLEAN": "?", "INT": "i", "LONG": "q"}
+"""The `struct` code of each type of fixed size."""
 _MAX_LEVELS = 6
 _MAX_FIELDS = 100
 _count = struct.Struct(">I").unpack_from
@@ -106,6 +108,12 @@ def compile_decoder(fields: tuple[Field, ...], wanted: tuple[str, ...] | None = 
     return decoder
 
 
+def union_tag(branch: Field) -> bytes:
+    """The bytes by which a record chooses this branch of a union."""
+    name = branch.name.encode()
+    return (len(name) & 0xFFFF).to_bytes(2) + name
+
+
 def _mended(pairs: dict[str, str | None]) -> dict[str, str | None]:
     return {
         key if key.isascii() else java_text(key): value if not value or value.isascii() else java_text(value)
@@ -164,8 +172,8 @@ class _DecoderSource:
         variables = [self.variable() for _ in fields]
         run: dict[str, str] = {}
         for field, variable in zip(fields, variables, strict=True):
-            if field.repetition == ONE and field.type in _FIXED:
-                run[variable] = _FIXED[field.type]
+            if field.repetition == ONE and field.type in FIXED:
+                run[variable] = FIXED[field.type]
             else:
                 self.numbers(run)
                 run = {}
@@ -202,8 +210,8 @@ class _DecoderSource:
             yield
 
     def value(self, field: Field, into: str, mend: bool) -> None:
-        if field.type in _FIXED:
-            self.numbers({into: _FIXED[field.type]})
+        if field.type in FIXED:
+            self.numbers({into: FIXED[field.type]})
         elif field.type in ("STRING", "LONG_STRING", "BYTE_ARRAY"):
             short = "q = p + 2; p = q + b[p] * 256 + b[p + 1]"
             self.line(short if field.type == "STRING" else "size, = count(b, p); q = p + 4; p = q + size")
@@ -238,11 +246,10 @@ class _DecoderSource:
 
     def union(self, branches: tuple[Field, ...], into: str) -> None:
         for index, branch in enumerate(reversed(branches)):
-            name = branch.name.encode()
-            tag = (len(name) & 0xFFFF).to_bytes(2) + name
+            tag = union_tag(branch)
             with self.block(f"{'elif' if index else 'if'} b[p:p + {len(tag)}] == {self.constant(tag)}:"):
                 self.line(f"p += {len(tag)}")
-                self.field(branch, into, branch.name not in _MARKER_BRANCHES)
-                if branch.name in _MARKER_BRANCHES:
-                    self.line(f"{into} = {self.constant(_MARKER_BRANCHES[branch.name])}")
+                self.field(branch, into, branch.name not in MARKER_BRANCHES)
+                if branch.name in MARKER_BRANCHES:
+                    self.line(f"{into} = {self.constant(MARKER_BRANCHES[branch.name])}")
         self.line("else: refuse('a choice of value is not in the schema', b, p)")
