@@ -7,6 +7,8 @@ from typing import IO, NamedTuple
 
 _GZIP = b"\x1f\x8b\x08"
 _READ_BYTES = 2**15
+_KEPT_BYTES = 2**12
+"""Those just before the last read stay at hand, since a cursor's checksum is made of them."""
 _HELD_BYTES = 2**22
 """A gzip member is held back until its checksum is seen, unless it is larger than any that NiFi writes."""
 
@@ -38,7 +40,7 @@ class SeekableReader:
         self._held = bytearray()
 
     def at(self, offset: int, size: int) -> bytes:
-        """The `size` bytes at `offset`, or fewer at the end. Going back unpacks a member again."""
+        """The `size` bytes at `offset`, or fewer at the end. Going far back unpacks a member again."""
         if not self.gzipped:
             return self._packed(offset, size)
         if offset < self._start:
@@ -48,11 +50,12 @@ class SeekableReader:
             self._pieces = self._unpacked(self._start, packed)
             self._held = bytearray()
         while True:
-            passed = min(offset - self._start, len(self._held))
+            passed = min(max(offset - _KEPT_BYTES - self._start, 0), len(self._held))
             del self._held[:passed]
             self._start += passed
-            if len(self._held) >= size or (piece := next(self._pieces, None)) is None:
-                return bytes(self._held[:size])
+            at = offset - self._start
+            if len(self._held) >= at + size or (piece := next(self._pieces, None)) is None:
+                return bytes(self._held[at : at + size])
             self._held += piece
 
     def _packed(self, offset: int, size: int) -> bytes:
@@ -61,13 +64,13 @@ class SeekableReader:
         self.position = offset + len(data) if data else self.position
         return data
 
-    def _unpacked(self, plain: int, packed: int | None) -> Iterator[bytes]:
+    def _unpacked(self, plain: int, packed: int | None) -> Iterator[bytearray]:
         while packed is not None and self._packed(packed, 1):
             if packed > self._members[-1].packed_offset:
                 self._members.append(_Member(plain, packed))
             member = zlib.decompressobj(wbits=31)
             at = packed
-            held = b""
+            held = bytearray()
             try:
                 while not member.eof and (chunk := member.unconsumed_tail or self._packed(at, _READ_BYTES)):
                     at += 0 if member.unconsumed_tail else len(chunk)
@@ -75,7 +78,7 @@ class SeekableReader:
                     if len(held) >= _HELD_BYTES:
                         yield held
                         plain = plain + len(held)
-                        held = b""
+                        held = bytearray()
             except zlib.error as error:
                 if self._packed(packed, _READ_BYTES).strip(b"\0"):
                     self.faults[packed] = str(error).rpartition(": ")[2]

@@ -21,8 +21,8 @@ from provhouse.sources import Bookmark, Missed, Notice, Rejected, Yielded
 _CONFLICT = "conflict: an event with this id is stored already, with other content"
 _MOST_WARNINGS = 100
 
-_Place = tuple[str, int | None]
-"""Where a record stood in its input, and its index among a caller's documents. Plain, since it is pickled by event."""
+_pack = msgspec.msgpack.Encoder().encode
+_unpack = msgspec.msgpack.Decoder(tuple[list[Entry], list[str]]).decode
 
 
 class WriteBatch:
@@ -37,18 +37,37 @@ class WriteBatch:
         self.bookmarks: dict[str, Any] = {}
         self.missed: list[Missed] = []
         self.result = Ingested()
-        self._places: list[_Place] = []
+        self._places: list[str] = []
+        """Where each entry's record stood in its input."""
+        self._indexes: dict[int, int] = {}
+        """By an entry's index, that of the caller's document which it came from."""
+        self._packed: list[bytes] = []
+        self.packed_entries = 0
         self._names: dict[tuple[str, str | None], Component] = {}
         self._flows: dict[tuple[str, str], Entry] = {}
         self._rules: list[Entry] = []
 
     def __getstate__(self) -> dict[str, Any]:
-        """For the process that commits it. MessagePack takes a fraction of the time that pickling the entries does."""
-        return {**self.__dict__, "_encoder": None, "entries": msgspec.msgpack.encode(self.entries)}
+        self.pack()
+        return {**self.__dict__, "_encoder": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        self.entries = msgspec.msgpack.decode(state["entries"], type=list[Entry])
+        for entries, places in map(_unpack, self._packed):
+            self.entries += entries
+            self._places += places
+        self._packed = []
+        self.packed_entries = 0
+
+    def pack(self) -> None:
+        """Turn the entries so far into bytes for the process that commits the batch, which gets them back as entries.
+
+        MessagePack takes a fraction of pickle's time. Packing often keeps the objects few, and in the CPU's cache.
+        """
+        self._packed.append(_pack((self.entries, self._places)))
+        self.packed_entries += len(self.entries)
+        self.entries = []
+        self._places = []
 
     @property
     def size(self) -> int:
@@ -62,7 +81,9 @@ class WriteBatch:
         except InputError as error:
             self.reject(Rejected(self.origin, record.place, str(error)), error.field, index)
         else:
-            self._places.append((record.place, index))
+            if index is not None:
+                self._indexes[len(self._places)] = index
+            self._places.append(record.place)
 
     def take(self, yielded: Yielded, index: int | None = None) -> None:
         """Add anything that a source yields. `Flush` and `Progress` are the reader's business, and are ignored."""
@@ -116,12 +137,12 @@ class WriteBatch:
         self.result.duplicates += sent.count(Verdict.DUPLICATE)
         self.result.read += len(sent) - sent.count(Verdict.CONFLICT)
         if Verdict.CONFLICT in sent:
-            for entry, verdict, (place, index) in zip(self.entries, verdicts, self._places, strict=False):
+            for at, (entry, verdict) in enumerate(zip(self.entries, verdicts, strict=False)):
                 if verdict is Verdict.CONFLICT and entry.type == "event":
                     contents = [replace(each, salt="") for each in entry.open_contents() if each]
                     excerpt = encode({"event": entry.event(), "contents": contents}).decode()
                     reason = f"{_CONFLICT} ({entry.key.partition(':')[2]})"
-                    self.reject(Rejected(self.origin, place, reason, excerpt), "id", index)
+                    self.reject(Rejected(self.origin, self._places[at], reason, excerpt), "id", self._indexes.get(at))
 
 
 def add_up(total: Ingested, part: Ingested, most_errors: int) -> None:

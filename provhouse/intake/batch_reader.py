@@ -25,6 +25,7 @@ from provhouse.sources import Flush, Notice, Progress, Reading, Source
 WORTHWHILE_BYTES = 2 * 2**20
 _BATCH_BYTES = 12 * 2**20
 _POLL_SECONDS = 0.2
+_PACKED_AT_ONCE = 50
 
 
 class ReadyBatch(NamedTuple):
@@ -71,7 +72,7 @@ class BatchReader:
                     return
         yield from self._read_here()
 
-    def _read_here(self) -> Iterator[ReadyBatch]:
+    def _read_here(self, for_parent: bool = False) -> Iterator[ReadyBatch]:
         settings = self.reading.settings
         since = self.reading.since
         attribute_filter = AttributeFilter(
@@ -79,6 +80,7 @@ class BatchReader:
         )
         encoder = EntryEncoder(settings.limits, attribute_filter, self.secret, self.pipeline, self.prepare)
         batch = WriteBatch(self.origin, encoder)
+        most_bytes = _BATCH_BYTES
         progress = Progress(0, None)
         try:
             for each in self.source.read(self.location, self.reading):
@@ -92,10 +94,14 @@ class BatchReader:
                 elif not isinstance(each, Flush):
                     batch.take(each)
                 flush = isinstance(each, Flush)
-                if flush or len(batch.entries) + len(batch.rejections) >= BATCH_ENTRIES or batch.size > _BATCH_BYTES:
+                taken = batch.packed_entries + len(batch.entries) + len(batch.rejections)
+                if flush or taken >= BATCH_ENTRIES or encoder.size > most_bytes:
                     full = batch
                     batch = WriteBatch(self.origin, encoder)
+                    most_bytes = encoder.size + _BATCH_BYTES
                     yield ReadyBatch(full, progress, flush)
+                elif for_parent and len(batch.entries) >= _PACKED_AT_ONCE:
+                    batch.pack()
         except (Exception, KeyboardInterrupt) as error:
             yield ReadyBatch(batch, replace(progress, failure=str(error) or type(error).__name__), True)
             raise
@@ -173,7 +179,7 @@ def _read_for_parent() -> None:
     reader = BatchReader(task.source, task.location, task.origin, reading, task.pipeline, secret, task.prepare)
     try:
         with import_marker.rare_collections():
-            for ready in reader._read_here():
+            for ready in reader._read_here(for_parent=True):
                 channel.send(("batch", *ready))
                 if ready.flush:
                     channel.receive()
