@@ -7,12 +7,10 @@ CREATE TABLE IF NOT EXISTS cursor (
 -- the length of a life that is surely over, and 0 otherwise; it lets `state` skip the items that ended long ago.
 -- It is 100 or more for an unended item that is at rest: see provhouse/graph/resting_items.py.
 CREATE TABLE IF NOT EXISTS item (
-    n INTEGER PRIMARY KEY, compact_id NOT NULL, kind TEXT,
-    born INTEGER, written INTEGER, ended INTEGER, lead INTEGER, span INTEGER NOT NULL,
-    -- A UUID is stored as its 16 bytes.
-    id TEXT UNIQUE AS (iif(typeof(compact_id) = 'blob', lower(printf('%s-%s-%s-%s-%s',
-        hex(substr(compact_id, 1, 4)), hex(substr(compact_id, 5, 2)), hex(substr(compact_id, 7, 2)),
-        hex(substr(compact_id, 9, 2)), hex(substr(compact_id, 11)))), compact_id))
+    n INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, kind TEXT,
+    born INTEGER, written_after INTEGER, ended INTEGER, lead INTEGER, span INTEGER NOT NULL,
+    -- Most items are written once, and SQLite stores a 0 in no bytes.
+    written INTEGER AS (born + written_after)
 );
 CREATE INDEX IF NOT EXISTS item_life ON item (span, born);
 
@@ -24,8 +22,8 @@ CREATE TABLE IF NOT EXISTS component (
 CREATE TABLE IF NOT EXISTS event (
     position INTEGER PRIMARY KEY, compact_key NOT NULL, type TEXT NOT NULL, component INTEGER NOT NULL,
     time INTEGER, start INTEGER, pipeline TEXT, failed INTEGER, ordinal INTEGER, session INTEGER,
-    -- Of a NiFi event's key, only the digest is stored.
-    key TEXT AS (iif(typeof(compact_key) = 'blob', printf('nifi:%012x:%s', ordinal, lower(hex(compact_key))), compact_key))
+    -- Of a NiFi event's key, only the digest is stored, as a number.
+    key TEXT AS (iif(typeof(compact_key) = 'integer', printf('nifi:%012x:%016x', ordinal, compact_key), compact_key))
 );
 CREATE INDEX IF NOT EXISTS event_time ON event (time);
 

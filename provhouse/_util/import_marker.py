@@ -9,7 +9,7 @@ from pathlib import Path
 
 _MARKER = "importing"
 _FRESH_SECONDS = 10
-_OBJECTS_PER_COLLECTION = 200_000
+_OBJECTS_PER_COLLECTION = 1_000_000
 
 
 @contextmanager

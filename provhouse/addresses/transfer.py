@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from provhouse.addresses import nifi
@@ -142,6 +143,13 @@ def _transfer(
     event: Event, item: str, direction: Direction, address: Address, is_input: bool, is_folder: bool
 ) -> Transfer:
     time = event.start if is_input and event.start is not None else event.time
+    name, kind, host, place = _described(address, is_folder)
+    return Transfer(item, direction, name, kind, host, time, is_input, place)
+
+
+@lru_cache(maxsize=1024)
+def _described(address: Address, is_folder: bool) -> tuple[str, Kind, str | None, str]:
+    """The `address`, `kind`, `host` and `place` of a transfer."""
     kind: Kind = "place"
     host = None
     place = address
@@ -157,4 +165,4 @@ def _transfer(
         place = address._replace(path=message[1])
         # Any of a cluster's brokers may be named, so brokers cannot tell two clusters apart.
         address = address._replace(authority="")
-    return Transfer(item, direction, str(address), kind, host, time, is_input, str(place))
+    return str(address), kind, host, str(place)

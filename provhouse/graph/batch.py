@@ -89,12 +89,12 @@ class GraphBatch:
         self.places: set[tuple[float, float, str]] = set()
         """Latitude, longitude and item."""
         self.volumes: defaultdict[VolumeCell, int] = defaultdict(int)
-        self._indexed = [*NAMES, *(rule.attribute for rule in rules if rule.kind == "index")]
+        self._indexed = dict.fromkeys([*NAMES, *(rule.attribute for rule in rules if rule.kind == "index")])
         self._subjects = [rule for rule in rules if rule.kind == "subject"]
 
     def add(
         self,
-        entries: Iterable[Entry],
+        entries: Sequence[Entry],
         earlier: Iterable[Entry] = (),
         summarised: Mapping[int, Summarised] | None = None,
     ) -> None:
@@ -108,15 +108,15 @@ class GraphBatch:
         groups = {position: list(group) for position, group in before.items()}
         naming = [name for rule in self._subjects for name in rule.attributes]
         decode_indexed = partial_decoder((*self._indexed, *naming, PROV_LOCATION))
-        located = set(before)
+        in_parts = {entry.of for entry in entries}.union(before)
         for entry in entries:
             if entry.is_event:
-                groups.setdefault(entry.of or entry.position, []).append(entry)
                 contents = decode_indexed(entry)
+                if entry.of or entry.position in in_parts:
+                    groups.setdefault(entry.of or entry.position, []).append(entry)
+                else:
+                    self._add_whole(entry.position, entry, contents)
                 self.index(contents)
-                for content in contents:
-                    if content and (content.uri or PROV_LOCATION in (content.attributes or content.previous or ())):
-                        located.add(entry.of or entry.position)
             elif component := entry.open_structure().component:
                 self.names[component.id] = max(component, self.names.get(component.id, component), key=merge.name_rank)
         for position, group in before.items():
@@ -130,22 +130,14 @@ class GraphBatch:
                 self._count(*record, -1)
         self.parts.update(groups)
         for position, group in groups.items():
-            first = group[0]
             if len(group) == 1:
-                event = first.event()
-                self._link(position, first.key, event, event.time, event.time)
-                self._count(first, event, 1)
-                if position in located:
-                    self.transfers += transfer_rows(position, event, first.open_contents())
-                elif event.ordinal is None:
-                    # Its items' ids may be addresses. Those of NiFi's numbered events never are.
-                    self.transfers += transfer_rows(position, event, ())
+                self._add_whole(position, group[0], group[0].open_contents())
             else:
                 self._add_merged(position, group, summarised.get(position))
-        for item in self.items:
+        for item in [item for item in self.items if "/" in item or ":" in item]:
             if "/" in item:
                 self.other_names.update(short_name_rows(item, item))
-            if ("/" in item or ":" in item) and (name := canonical_name(item)) != item:
+            if (name := canonical_name(item)) != item:
                 self.other_names.update(name_rows(item, name, is_declared=False))
 
     def add_transfers(self, position: int, group: Sequence[Entry]) -> None:
@@ -176,8 +168,8 @@ class GraphBatch:
                 self.items[item] = ItemLifetime()
             for attributes in (content.previous, content.attributes):
                 if attributes:
-                    for key in self._indexed:
-                        if key in attributes and (value := attributes[key]) is not None:
+                    for key, value in attributes.items():
+                        if key in self._indexed and value is not None:
                             text = value if type(value) is str else as_text(value)
                             if is_indexable(text):
                                 self.attributes.add((text, key, item))
@@ -191,6 +183,20 @@ class GraphBatch:
     def components(self) -> list[str]:
         """The sorted ids of the components that the batch names or has events of."""
         return sorted({event.component for _, _, event in self.events} | self.names.keys())
+
+    def _add_whole(self, position: int, entry: Entry, contents: Sequence[Content | None]) -> None:
+        """Add an event that has one entry. `contents` need hold only what is indexed."""
+        event = entry.event()
+        self.parts[position] = (entry,)
+        self._link(position, entry.key, event, event.time, event.time)
+        self._count(entry, event, 1)
+        for content in contents:
+            if content and (content.uri or PROV_LOCATION in (content.attributes or content.previous or ())):
+                self.transfers += transfer_rows(position, event, entry.open_contents())
+                return
+        if event.ordinal is None:
+            # Its items' ids may be addresses. Those of NiFi's numbered events never are.
+            self.transfers += transfer_rows(position, event, ())
 
     def _add_merged(self, position: int, group: list[Entry], summarised: Summarised | None) -> None:
         self._summarise(position, group, summarised)
@@ -244,24 +250,32 @@ class GraphBatch:
         items = self.items
         # See `ItemLifetime.last_ordinal` for the doubling.
         last_ordinal = None if event.ordinal is None else event.ordinal * 2
-        inputs = {read.item for read in event.reads} if event.reads else ()
+        write_ordinal = UNSEQUENCED if last_ordinal is None else last_ordinal
+        inputs = set()
         for read in event.reads:
+            inputs.add(read.item)
             if read.item not in items:
                 items[read.item] = ItemLifetime()
             links.append((position, READ, read.item, _SEES[read.sees], read.inferred))
         for write in event.writes:
-            flags = write.birth * rows.BIRTH | write.replaces * rows.REPLACES | write.copies * rows.COPIES
-            if inputs:
-                itself = write.item in inputs
-                flags |= itself * rows.READS_ITSELF | (len(inputs) > itself) * rows.DERIVES
+            item = write.item
+            flags = rows.BIRTH if write.birth else 0
+            if write.replaces:
+                flags |= rows.REPLACES
+            if write.copies:
+                flags |= rows.COPIES
+            if item in inputs:
+                flags |= rows.READS_ITSELF | (rows.DERIVES if len(inputs) > 1 else 0)
+            elif inputs:
+                flags |= rows.DERIVES
             if write.kind == "dataset" or write.sources is not None:
                 flags |= dataset_flags.of(event, write)
-            if write.kind in DATASET_KINDS and "/" not in write.item:
-                self.other_names.update(short_name_rows(write.item, write.item))
-            links.append((position, WRITE, write.item, flags, None))
-            items[write.item].merge(
-                ItemLifetime(write.kind, earliest, latest, None, UNSEQUENCED if last_ordinal is None else last_ordinal)
-            )
+            if write.kind and write.kind in DATASET_KINDS and "/" not in item:
+                self.other_names.update(short_name_rows(item, item))
+            links.append((position, WRITE, item, flags, None))
+            lifetime = ItemLifetime(write.kind, earliest, latest, None, write_ordinal)
+            if (known := items.setdefault(item, lifetime)) is not lifetime:
+                known.merge(lifetime)
         for item, name in event.aliases:
             self.other_names.update(name_rows(item, canonical_name(name), is_declared=True))
             # An item that is only read at a version has no row of its own spelling otherwise.

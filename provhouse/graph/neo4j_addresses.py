@@ -30,8 +30,8 @@ def delete(transaction: neo4j.Transaction, positions: list[int]) -> None:
 
 def create(transaction: neo4j.Transaction, rows: list[AddressRow]) -> None:
     """Create the transfers, and those of the names that do not exist yet."""
-    transfers = [tuple(row) for row in rows if row.role != NAMED]
-    names = [tuple(row) for row in rows if row.role == NAMED]
+    transfers = [list(row) for row in rows if row.role != NAMED]
+    names = [list(row) for row in rows if row.role == NAMED]
     for cypher, some in ((_CREATE, transfers), (_ADD_NAMES, names)):
         if some:
             transaction.run(cypher, rows=some)

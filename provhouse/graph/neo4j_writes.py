@@ -5,6 +5,8 @@ index into lists of nodes, which spares an index seek for each relationship. The
 made while the graph was small may scan, and Neo4j keeps a plan for a while.
 """
 
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import neo4j
@@ -14,9 +16,20 @@ from provhouse.graph import neo4j_addresses, neo4j_deletes, neo4j_side_index
 from provhouse.graph.batch import BatchLink, GraphBatch
 from provhouse.graph.item_lifetime import STORED_NAMES, ItemLifetime
 from provhouse.graph.neo4j_ownership import has_shape, id_is_taken, is_ours
+from provhouse.graph.rows import END, READ, WRITE
 from provhouse.graph.typed_values import cypher_datetime, cypher_number
 from provhouse.ledger.merge import name_rank
 from provhouse.model import Component, Event
+
+
+def _each_row(table: str) -> str:
+    """Cypher that names a table's columns `t`, and goes through the numbers `n` of its rows."""
+    return f"WITH $tables.{table} AS t UNWIND range(0, coalesce(size(t[0]), 0) - 1) AS n"
+
+
+def _each_link(role: int) -> str:
+    return f"{_each_row(f'links[{role}]')} WITH t, n, events[t[0][n]] AS e, items[t[1][n]] AS i"
+
 
 _FORGOTTEN_AT_ONCE = 100_000
 _FEW_FACTS = 50
@@ -30,30 +43,40 @@ UNWIND $items AS id MATCH (i:Item {id: id}) USING INDEX SEEK i:Item(id)
 RETURN collect([id, i.span, i.kind, i.born, i.written, i.ended, i.lead])"""
 _NAMES = "UNWIND $ids AS id MATCH (c:Component {id: id}) RETURN id, c.name, c.type, c.group, c.seen"
 _RENAME = "UNWIND $names AS name MERGE (c:Component {id: name.id}) SET c = name"
-_CREATE = f"""
+# Each table is a list of columns, which is quicker to send and to read than rows. All are in one parameter, because
+# Neo4j plans a statement again for each order of magnitude of each list that is a parameter of its own.
+_CREATE = f"""CYPHER replan=skip
 CALL () {{
-    UNWIND $components AS id MERGE (c:Component {{id: id}}) ON CREATE SET c.seen = 0
+    UNWIND $tables.components AS id MERGE (c:Component {{id: id}}) ON CREATE SET c.seen = 0
     RETURN collect(c) AS components
 }}
 CALL () {{
     CALL () {{
-        UNWIND $known AS r MATCH (i:Item {{id: r[0]}}) USING INDEX SEEK i:Item(id) SET i += r[1] RETURN i
+        UNWIND $tables.known AS r MATCH (i:Item {{id: r[0]}}) USING INDEX SEEK i:Item(id) SET i += r[1] RETURN i
         UNION ALL
-        UNWIND $new AS r
-        CREATE (i:Item {{id: r[0], kind: r[1], born: r[2], written: r[3], ended: r[4], lead: r[5], span: r[6]}})
+        {_each_row("new")}
+        CREATE (i:Item {{id: t[0][n], kind: t[1][n], born: t[2][n], written: t[3][n], ended: t[4][n], lead: t[5][n],
+                        span: t[6][n]}})
         RETURN i
     }}
     RETURN collect(i) AS items
 }}
-FOREACH (r IN $events | FOREACH (c IN [components[r[3]]] |
-    CREATE (e:Event {{position: r[4], key: r[5], type: r[6], time: r[7], start: r[8], pipeline: r[9], failed: r[10],
-                     ordinal: r[11], session: r[12], datetime: {cypher_datetime("r[7]")}}})-[:AT]->(c)
-    FOREACH (l IN r[0] | FOREACH (i IN [items[l[0]]] | CREATE (i)-[:WRITTEN_BY {{flags: l[1]}}]->(e)))
-    FOREACH (l IN r[1] | FOREACH (i IN [items[l[0]]] | CREATE (i)-[:ENDED_BY]->(e)))
-    FOREACH (l IN r[2] | FOREACH (i IN [items[l[0]]] | CREATE (e)-[:READ {{flags: l[1], inferred: l[2]}}]->(i)))
-))
-FOREACH (r IN $attributes | FOREACH (i IN [items[r[2]]] |
-    CREATE (i)-[:HAS]->(:Attribute {{value: r[0], key: r[1], number: {cypher_number("r[0]")}}})))"""
+CALL (components) {{
+    {_each_row("events")}
+    WITH t, n, components[t[0][n]] AS c, t[4][n] AS time
+    CREATE (e:Event {{position: t[1][n], key: t[2][n], type: t[3][n], time: time, start: t[5][n], pipeline: t[6][n],
+                     failed: t[7][n], ordinal: t[8][n], session: t[9][n], datetime: {cypher_datetime("time")}}})
+           -[:AT]->(c)
+    RETURN collect(e) AS events
+}}
+CALL (items, events) {{ {_each_link(WRITE)} CREATE (i)-[:WRITTEN_BY {{flags: t[2][n]}}]->(e) }}
+CALL (items, events) {{ {_each_link(END)} CREATE (i)-[:ENDED_BY]->(e) }}
+CALL (items, events) {{ {_each_link(READ)} CREATE (e)-[:READ {{flags: t[2][n], inferred: t[3][n]}}]->(i) }}
+CALL (items) {{
+    {_each_row("attributes")}
+    WITH items[t[0][n]] AS i, t[1][n] AS key, t[2][n] AS value
+    CREATE (i)-[:HAS]->(:Attribute {{value: value, key: key, number: {cypher_number("value")}}})
+}}"""
 _EXTEND = f"""
 UNWIND $events AS r MATCH (e:Event {{position: r[4]}}) USING INDEX SEEK e:Event(position) WHERE {is_ours("e", "Event")}
 MATCH (e)-[at:AT]->(former) WHERE {is_ours("former", "Component")}
@@ -129,7 +152,7 @@ def write(transaction: neo4j.Transaction, batch: GraphBatch) -> int:
     if batch.index_changes:
         neo4j_side_index.write(transaction, batch.index_changes(stored))
     if batch.items or batch.events:
-        transaction.run(_CREATE, _creations(batch, stored, new))
+        transaction.run(_CREATE, tables=_tables(batch, stored, new))
     extend(transaction, batch)
     for cypher, rows in (
         (_ATTRIBUTES, [row for row in batch.attributes if row[2] not in new]),
@@ -197,29 +220,31 @@ def _rename(transaction: neo4j.Transaction, names: dict[str, Component]) -> None
     transaction.run(_RENAME, names=newer)
 
 
-def _creations(batch: GraphBatch, stored: dict[str, ItemLifetime], new_ids: set[str]) -> dict[str, Any]:
-    known = [(id, _changes(before, batch.items[id])) for id, before in stored.items()]
-    new = [
-        (id, lifetime.kind, lifetime.born, lifetime.written, lifetime.ended, lifetime.last_ordinal, lifetime.span())
-        for id, lifetime in batch.items.items()
-        if id in new_ids
-    ]
-    items = {id: index for index, id in enumerate([*stored, *(row[0] for row in new)])}
-    components = {id: index for index, id in enumerate(batch.components())}
-    events: dict[int, tuple[Any, ...]] = {
-        position: ([], [], [], components[event.component], *event_row(position, key, event))
-        for position, key, event in batch.events
-        if position not in batch.extended
-    }
+def _tables(batch: GraphBatch, stored: dict[str, ItemLifetime], new_ids: set[str]) -> dict[str, Any]:
+    new = {id: lifetime for id, lifetime in batch.items.items() if id in new_ids}
+    items = _numbered([*stored, *new])
+    components = _numbered(batch.components())
+    events = [each for each in batch.events if each[0] not in batch.extended]
+    numbers = _numbered([position for position, _, _ in events])
+    links: dict[int, list[tuple[int, int, int | None, str | None]]] = {WRITE: [], END: [], READ: []}
     for position, role, item, flags, inferred in distinct_links(batch):
-        events[position][role].append((items[item], flags or None, inferred))
+        links[role].append((numbers[position], items[item], flags or None, inferred))
     return {
         "components": list(components),
-        "known": Rows(known),
-        "new": Rows(new),
-        "events": Rows(events.values()),
-        "attributes": Rows((value, key, items[item]) for value, key, item in batch.attributes if item in new_ids),
+        "known": Rows([id, _changes(before, batch.items[id])] for id, before in stored.items()),
+        "new": _columns([(id, *astuple(lifetime), lifetime.span()) for id, lifetime in new.items()]),
+        "events": _columns([(components[each[2].component], *event_row(*each)) for each in events]),
+        "links": [_columns(links[role]) for role in sorted(links)],
+        "attributes": _columns([(items[item], key, value) for value, key, item in batch.attributes if item in new_ids]),
     }
+
+
+def _numbered(values: Sequence[Any]) -> dict[Any, int]:
+    return dict(zip(values, itertools.count()))
+
+
+def _columns(rows: Sequence[tuple[Any, ...]]) -> Rows:
+    return Rows(map(list, zip(*rows, strict=True)))
 
 
 def _changes(before: ItemLifetime, lifetime: ItemLifetime) -> dict[str, Any]:

@@ -4,7 +4,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, partial
-from itertools import islice
+from itertools import chain, islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -69,7 +70,8 @@ class Projector:
 
     def remember(self, entries: Sequence[Entry]) -> None:
         """Keep entries that were just stored, so that they need not be read back."""
-        size = sum([len(entry.structure) + sum(map(len, entry.contents)) for entry in entries])
+        contents = chain.from_iterable(map(attrgetter("contents"), entries))
+        size = sum(map(len, chain(map(attrgetter("structure"), entries), contents)))
         with self._recent_lock:
             has_room = sum(run.size for run in self._recent) < _RECENT_BYTES and len(self._recent) < 1000
         if has_room:

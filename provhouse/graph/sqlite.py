@@ -13,16 +13,16 @@ import msgspec
 
 from provhouse._util.sqlite_pool import SqlitePool
 from provhouse.errors import UsageError, refuse_newer
-from provhouse.graph import sqlite_compact
 from provhouse.graph.base import BULK_QUERIES, FORMAT, Graph, statement
 from provhouse.graph.batch import GraphBatch
 from provhouse.graph.dump import GraphDump
 from provhouse.graph.indexes import missing_indexes
-from provhouse.graph.item_lifetime import STORED_NAMES, ItemLifetime
+from provhouse.graph.item_lifetime import ItemLifetime
 from provhouse.graph.retention_periods import Period, Retained
 from provhouse.graph.rows import Cursor, Head
 from provhouse.graph.side_index import IndexChanges
 from provhouse.graph.sqlite_dump import SqliteDump
+from provhouse.ledger.entries import NIFI_KEY
 from provhouse.ledger.health import Finding
 from provhouse.ledger.merge import name_rank
 from provhouse.model import Component
@@ -39,6 +39,9 @@ WHERE time BETWEEN ? AND ? AND (born IS NULL OR time < born OR time > max(writte
 ON CONFLICT DO UPDATE SET first = min(first, excluded.first), last = max(last, excluded.last)"""
 _READ_HEAD = f"""SELECT ledger, position, EXISTS (SELECT 1 FROM sqlite_master WHERE name IN ('rule_set', 'retained'))
 FROM cursor WHERE format = {FORMAT}"""
+_UPDATE_ITEM = "ON CONFLICT (n) DO UPDATE SET " + ", ".join(
+    f"{name} = excluded.{name}" for name in ("kind", "born", "written_after", "ended", "lead", "span")
+)
 _IN_PERIOD = "FROM event WHERE time BETWEEN ? AND ?"
 
 _decode_rows = msgspec.json.Decoder(list[list[Any]]).decode
@@ -239,8 +242,7 @@ class SqliteGraph(Graph):
             if id not in numbers:
                 numbers[id] = last = last + 1
                 new.append(_item_row(last, id, lifetime))
-        update = ", ".join(f"{name} = excluded.{name}" for name in (*STORED_NAMES, "span"))
-        self._file.insert("INSERT INTO item", changed, f"ON CONFLICT (n) DO UPDATE SET {update}")
+        self._file.insert("INSERT INTO item", changed, _UPDATE_ITEM)
         self._file.insert("INSERT OR FAIL INTO item", new)
         return numbers
 
@@ -257,7 +259,7 @@ class SqliteGraph(Graph):
         events = [
             (
                 at,
-                sqlite_compact.event_key(key, e.ordinal),
+                _compact_key(key, e.ordinal),
                 e.operation,
                 components[e.component],
                 e.time,
@@ -287,7 +289,17 @@ class SqliteGraph(Graph):
 
 
 def _item_row(n: int, id: str, life: ItemLifetime) -> tuple[Any, ...]:
-    return n, sqlite_compact.item_id(id), life.kind, life.born, life.written, life.ended, life.last_ordinal, life.span()
+    written_after = None if life.born is None or life.written is None else life.written - life.born
+    return n, id, life.kind, life.born, written_after, life.ended, life.last_ordinal, life.span()
+
+
+def _compact_key(key: str, ordinal: int | None) -> str | int:
+    """The digest in a NiFi event's key, as a signed number, since the ordinal is the rest of it. Or else the key."""
+    parts = NIFI_KEY.fullmatch(key)
+    if not parts or int(parts[1], 16) != ordinal:
+        return key
+    digest = int(parts[2], 16)
+    return digest - 2**64 if digest >= 2**63 else digest
 
 
 @cache

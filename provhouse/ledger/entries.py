@@ -1,5 +1,6 @@
 """A ledger entry, and what its Merkle leaf commits to. All of this is part of the stored format."""
 
+import re
 from collections.abc import Sequence
 from hashlib import sha256
 
@@ -14,6 +15,8 @@ ERASED = b'{"erased":true}'
 """Stands where a content was."""
 COPY = "\x1e"
 """In the part of a later, fuller copy of a record, separates the record's own part from the copy's number."""
+NIFI_KEY = re.compile(r"nifi:([0-9a-f]{12}):([0-9a-f]{16})")
+"""The key of a NiFi event: its id and a digest. The embedded stores keep these in shorter forms."""
 
 
 class Erasure(Struct, omit_defaults=True):

@@ -37,7 +37,9 @@ def prepare(entry: Entry) -> None:
 
 
 def _body(entry: Entry) -> bytes:
-    document = {"structure": _value(entry.structure), "contents": list(map(_value, entry.contents))}
+    document = _value(b'{"structure":%b,"contents":[%b]}' % (entry.structure, b",".join(entry.contents)))
+    if isinstance(document, str):
+        document = {"structure": _value(entry.structure), "contents": list(map(_value, entry.contents))}
     try:
         return bson.encode(document)
     except (InvalidDocument, OverflowError):
