@@ -12,7 +12,8 @@ CREATE TABLE IF NOT EXISTS block (
 CREATE INDEX IF NOT EXISTS block_start ON block (start);
 
 -- Where to find a packed entry by its key, and by the first entry of its event and its part. `verify` checks both.
-CREATE TABLE IF NOT EXISTS packed_key (key TEXT, position INTEGER, PRIMARY KEY (key, position)) WITHOUT ROWID;
+-- A NiFi event's key stands here as a number: see provhouse/ledger/sqlite_keys.py.
+CREATE TABLE IF NOT EXISTS packed_key (key, position INTEGER, PRIMARY KEY (key, position)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS packed_of (
     "of" INTEGER, part TEXT, position INTEGER, PRIMARY KEY ("of", part, position)
 ) WITHOUT ROWID;

@@ -1,5 +1,7 @@
 """Neo4j Community, run from its jars."""
 
+import re
+import sys
 from typing import NamedTuple
 
 import neo4j
@@ -12,6 +14,8 @@ from . import jars, programs
 from .server import Server, is_listening, write_properties
 
 USER = "neo4j"
+_SMALL_HEAP_MB = 4096
+_COLLECTOR = re.compile(r"-XX:\+Use\w+GC")
 _OPENED = ("java.nio", "java.io", "sun.nio.ch", "java.util.concurrent")
 
 
@@ -56,7 +60,7 @@ class Neo4j(Server):
                 "keep that setting, or remove the folder and run `provhouse rebuild` on the new server"
             )
         classpath = jars.classpath(jars.LISTS / f"neo4j-{series}.txt", self.options)
-        jvm = self._jvm(programs.java(_SERIES[series].java_releases, self.options), classpath)
+        jvm = self._jvm(programs.java(_SERIES[series].java_releases, self.options), classpath, *self._tuning())
         jvm += [f"--add-opens=java.base/{name}=ALL-UNNAMED" for name in _OPENED]
         self._configure()
         if not made_by.exists():
@@ -69,6 +73,16 @@ class Neo4j(Server):
         folders = [f"--home-dir={self.folder}", f"--config-dir={self.folder}"]
         return [*jvm, _SERIES[series].main_class, "--console-mode", *folders]
 
+    def _tuning(self) -> list[str]:
+        """Java's default collector keeps pauses short, and for that spends a quarter of Neo4j's time in an import."""
+        options = ["-XX:InitialRAMPercentage=100"]
+        if sys.platform == "linux":
+            options.append("-XX:+UseTransparentHugePages")
+        # Java refuses to start with two collectors, and with a large heap the pauses would be long.
+        if self.options.memory_mb <= _SMALL_HEAP_MB and not any(map(_COLLECTOR.fullmatch, self.options.java_options)):
+            options.append("-XX:+UseParallelGC")
+        return options
+
     def _configure(self) -> None:
         write_properties(
             self.folder / "neo4j.conf",
@@ -79,6 +93,8 @@ class Neo4j(Server):
                 "server.http.enabled": "false",
                 "server.logs.user.config": "user-logs.xml",
                 "server.memory.pagecache.size": f"{self.options.memory_mb}m",
+                # By default each index is scanned again whenever it has grown by a twentieth.
+                "db.index_sampling.update_percentage": "50",
                 "db.tx_log.preallocate": "false",
                 "db.tx_log.rotation.retention_policy": "keep_none",
                 "db.transaction.monitor.check.interval": "250ms",

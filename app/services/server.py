@@ -140,9 +140,9 @@ class Server(ABC):
             return None
         return process if is_ours else None
 
-    def _jvm(self, java: str, classpath: str) -> list[str]:
+    def _jvm(self, java: str, classpath: str, *tuning: str) -> list[str]:
         heap = f"-Xmx{self.options.memory_mb}m"
-        return [java, heap, "-XX:+ExitOnOutOfMemoryError", *self.options.java_options, "-cp", classpath]
+        return [java, heap, "-XX:+ExitOnOutOfMemoryError", *tuning, *self.options.java_options, "-cp", classpath]
 
     def _environment(self) -> dict[str, str]:
         return {}

@@ -67,6 +67,7 @@ class RecordShapes:
         if self._bytes > _MOST_BYTES:
             self._by_length = {}
             self._bytes = length
+            known = ()
         shape = _ShapeTracer(data[at:end]).shape(self._fields, self._wanted)
         self._by_length[length] = (shape, *known[: _MOST_OF_A_LENGTH - 1])
 

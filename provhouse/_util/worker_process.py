@@ -4,6 +4,7 @@ The parent makes a `Child`, and the module calls `parent_channel`. `multiprocess
 would either fork or import the user's `__main__` again. A child learns from an `EOFError` that its parent is gone.
 """
 
+import io
 import multiprocessing.connection
 import os
 import pickle
@@ -45,7 +46,10 @@ else:
         """Reads a message in one system call. After each call, a thread has to wait for the interpreter's lock."""
 
         def _recv(self, size: int) -> Any:
-            return super()._recv(size, read=_read_all)  # type: ignore[misc]
+            data = _read_all(self.fileno(), size)
+            if len(data) < size:
+                data += super()._recv(size - len(data)).getvalue()  # type: ignore[misc]
+            return io.BytesIO(data)
 
     def _read_all(descriptor: int, size: int) -> bytes:
         end = socket.socket(fileno=descriptor)
@@ -81,19 +85,18 @@ class Channel:
 
     def send(self, message: object) -> None:
         """Send anything that can be pickled. This waits while the other side is not reading."""
-        data = pickle.dumps(message)
+        # A `PickleBuffer` in the message follows it as it is, and so is not copied on either side.
+        buffers: list[pickle.PickleBuffer] = []
+        data = pickle.dumps(message, protocol=5, buffer_callback=buffers.append)
         try:
-            self._connection.send_bytes(data)
+            for each in (data, *(buffer.raw() for buffer in buffers)):
+                self._connection.send_bytes(each)
         except OSError as error:
             raise EOFError("the other process has ended") from error
 
     def receive(self) -> Any:
         """Wait for the next message."""
-        try:
-            data = self._connection.recv_bytes()
-        except OSError as error:
-            raise EOFError("the other process has ended") from error
-        return pickle.loads(data)
+        return pickle.loads(self._receive_bytes(), buffers=iter(self._receive_bytes, None))
 
     def has_message(self, seconds: float | None) -> bool:
         """Wait up to this long, or with `None` for ever, until `receive` has a message or the end to report."""
@@ -101,6 +104,12 @@ class Channel:
             return bool(self._connection.poll(seconds))
         except OSError:
             return True
+
+    def _receive_bytes(self) -> Any:
+        try:
+            return self._connection.recv_bytes()
+        except OSError as error:
+            raise EOFError("the other process has ended") from error
 
 
 class Child(Channel):

@@ -39,7 +39,7 @@ RETURN COUNT {{ (:{DRAFT}) }}"""
 # it equals Neo4j's own count of the label, no item is another application's and that count is exact.
 # It is counted afresh where it is missing, and after a large write that stopped halfway.
 _RECOUNT_ITEMS = f"""
-{_CURSOR} AND (c.items IS NULL OR EXISTS {{ (:ProvhouseWrite) }})
+{_CURSOR}
 CALL () {{ MATCH (i:Item) WHERE {is_ours("i", "Item")} RETURN count(*) AS items }}
 SET c.items = items"""
 _FORGET_ITEM_COUNT = f"{_CURSOR} REMOVE c.items"
@@ -48,6 +48,7 @@ _DELETE_ABANDONED_TRANSFERS = """
 MATCH (a:ProvhouseAddress) USING INDEX a:ProvhouseAddress(position) WHERE a.position > $after
 WITH a LIMIT $limit DETACH DELETE a RETURN count(*)"""
 _READ_RULES = f"OPTIONAL {_CURSOR} RETURN coalesce(c.rules, '')"
+_READ_STATE = f"{_CURSOR} RETURN coalesce(c.rules, ''), c.items IS NOT NULL, EXISTS {{ (:ProvhouseWrite) }}"
 _SET_RULES = f"{_CURSOR} AND coalesce(c.rules, '') = $before SET c.rules = $after"
 _BEGUN = "MATCH (w:ProvhouseWrite) RETURN coalesce(max(w.until), 0)"
 _READ_RETAINED = f"OPTIONAL {_CURSOR} RETURN c.retained"
@@ -264,10 +265,13 @@ class Neo4jGraph(Graph):
         with self._locked() as (transaction, cursor):
             if cursor != batch.after:
                 return False
-            if batch.made_under not in (None, transaction.run(_READ_RULES).value()[0]):
+            ((rules, is_counted, was_interrupted),) = transaction.run(_READ_STATE).values()
+            if batch.made_under not in (None, rules):
                 return False
-            transaction.run(_RECOUNT_ITEMS).consume()
-            self._delete_abandoned_transfers(transaction, batch.after.position)
+            if was_interrupted or not is_counted:
+                transaction.run(_RECOUNT_ITEMS).consume()
+            if was_interrupted:
+                self._delete_abandoned_transfers(batch.after.position)
             if in_pieces:
                 with self.session() as pieces:
                     new_items = neo4j_large_writes.write(transaction, pieces, batch)
@@ -280,12 +284,11 @@ class Neo4jGraph(Graph):
                 self._delete_drafts()
         return True
 
-    def _delete_abandoned_transfers(self, locked: neo4j.Transaction, after: int) -> None:
-        """Delete what a large write left past the cursor when it stopped halfway."""
-        if locked.run(_BEGUN).value()[0]:
-            with self.session() as pieces:
-                while pieces.run(_DELETE_ABANDONED_TRANSFERS, after=after, limit=_DELETED_AT_ONCE).value()[0]:
-                    continue
+    def _delete_abandoned_transfers(self, after: int) -> None:
+        """Under the lock, delete what a large write left past the cursor when it stopped halfway."""
+        with self.session() as pieces:
+            while pieces.run(_DELETE_ABANDONED_TRANSFERS, after=after, limit=_DELETED_AT_ONCE).value()[0]:
+                continue
 
     def _hide_some(self, period: Period, retained: Retained) -> int:
         """Turn some of a period's events into drafts, unless what is to be retained has changed."""

@@ -1,6 +1,8 @@
 """A write batch: what a source yielded between two commits, and the counts of what became of it."""
 
 from collections.abc import Sequence
+from itertools import pairwise
+from pickle import PickleBuffer
 from typing import Any
 
 import msgspec
@@ -21,7 +23,7 @@ from provhouse.sources import Bookmark, Missed, Notice, Rejected, Yielded
 _CONFLICT = "conflict: an event with this id is stored already, with other content"
 _MOST_WARNINGS = 100
 
-_pack = msgspec.msgpack.Encoder().encode
+_pack_into = msgspec.msgpack.Encoder().encode_into
 _unpack = msgspec.msgpack.Decoder(tuple[list[Entry], list[str]]).decode
 
 
@@ -41,7 +43,8 @@ class WriteBatch:
         """Where each entry's record stood in its input."""
         self._indexes: dict[int, int] = {}
         """By an entry's index, that of the caller's document which it came from."""
-        self._packed: list[bytes] = []
+        self._packed = bytearray()
+        self._pack_ends: list[int] = []
         self.packed_entries = 0
         self._names: dict[tuple[str, str | None], Component] = {}
         self._flows: dict[tuple[str, str], Entry] = {}
@@ -49,14 +52,17 @@ class WriteBatch:
 
     def __getstate__(self) -> dict[str, Any]:
         self.pack()
-        return {**self.__dict__, "_encoder": None}
+        return {**self.__dict__, "_encoder": None, "_packed": PickleBuffer(self._packed)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        for entries, places in map(_unpack, self._packed):
+        packed = memoryview(self._packed)
+        for start, end in pairwise([0, *self._pack_ends]):
+            entries, places = _unpack(packed[start:end])
             self.entries += entries
             self._places += places
-        self._packed = []
+        self._packed = bytearray()
+        self._pack_ends = []
         self.packed_entries = 0
 
     def pack(self) -> None:
@@ -64,7 +70,8 @@ class WriteBatch:
 
         MessagePack takes a fraction of pickle's time. Packing often keeps the objects few, and in the CPU's cache.
         """
-        self._packed.append(_pack((self.entries, self._places)))
+        _pack_into((self.entries, self._places), self._packed, -1)
+        self._pack_ends.append(len(self._packed))
         self.packed_entries += len(self.entries)
         self.entries = []
         self._places = []

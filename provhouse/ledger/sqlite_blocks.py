@@ -7,8 +7,8 @@ leaves nothing stale here.
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from provhouse._util.sqlite_pool import LISTED, SqlitePool
-from provhouse.ledger import block_format, sqlite_chunks
+from provhouse._util.sqlite_pool import SqlitePool
+from provhouse.ledger import block_format, sqlite_chunks, sqlite_keys
 from provhouse.ledger.block_format import LEAF_BYTES, OpenBlock, Packer
 from provhouse.ledger.entries import Entry, encode
 
@@ -21,11 +21,6 @@ _HOLDING = f"""{_SELECT} WHERE first IN (
 _IN_RANGE = f"""{_SELECT} WHERE first >= coalesce((SELECT max(first) FROM block WHERE first <= ?1 + 1), 0)
 AND first <= ?2 AND first + entries - 1 > ?1 ORDER BY first LIMIT ?3"""
 _BLOCKS_AT_ONCE = 64
-_KEYS_NOT_INDEXED = """SELECT CAST(listed.key AS INTEGER) FROM json_each(CAST(? AS TEXT)) AS listed WHERE NOT EXISTS (
-    SELECT 1 FROM packed_key AS it WHERE it.key = listed.value AND it.position = CAST(listed.key AS INTEGER)
-)"""
-_FIRST_OF_KEYS = """SELECT value, (SELECT min(position) FROM packed_key AS it WHERE it.key = value)
-FROM json_each(CAST(? AS TEXT))"""
 _WITH_PARTS = """json_each(CAST(? AS TEXT)) CROSS JOIN packed_of
 ON "of" = json_extract(value, '$[0]') AND part = json_extract(value, '$[1]')"""
 _SUPPLEMENTS = 'json_each(CAST(? AS TEXT)) CROSS JOIN packed_of ON "of" = value'
@@ -82,9 +77,7 @@ class Blocks:
             end += len(data)
         sqlite_chunks.write(self._file, start, b"".join(packed))
         self._file.insert("INSERT INTO block", blocks)
-        keys = encode([entry.key for entry in entries])
-        index_keys = "INSERT OR IGNORE INTO packed_key SELECT value, ? + key FROM json_each(CAST(? AS TEXT))"
-        self._file.rows(index_keys, (entries[0].position, keys))
+        sqlite_keys.add(self._file, entries)
         self._file.insert("INSERT OR IGNORE INTO packed_of", [(e.of, e.part, e.position) for e in entries if e.of])
 
     def in_range(self, after: int, until: int, may_match: Callable[[bytes], bool] | None = None) -> Iterator[Entry]:
@@ -98,13 +91,16 @@ class Blocks:
 
     def with_keys(self, keys: Collection[str]) -> list[Entry]:
         """The entries with any of these keys."""
-        positions = self._positions(f"packed_key WHERE key IN {LISTED}", encode(list(keys)))
+        positions = sqlite_keys.with_keys(self._file, keys) if self.has_tables() else set()
         wanted = set(keys) if positions else set()
         return [entry for entry in self._at(positions) if entry.key in wanted]
 
     def first_positions(self, keys: Collection[str]) -> dict[str, int]:
         """The first packed position of each key that has one."""
-        return {key: position for key, position in self._rows(_FIRST_OF_KEYS, encode(list(keys))) if position}
+        if not self.has_tables():
+            return {}
+        numbered = self.with_keys([key for key in keys if sqlite_keys.indexed_form(key) != key])
+        return sqlite_keys.first_positions(self._file, keys) | {each.key: each.position for each in reversed(numbered)}
 
     def with_parts(self, parts: Mapping[str, Collection[str]], firsts: Mapping[str, int]) -> list[Entry]:
         """For each key of `firsts`, the entry at that position, and the supplements to it that have one of `parts`."""
@@ -114,7 +110,7 @@ class Blocks:
 
     def with_prefix(self, prefix: str) -> list[Entry]:
         """The entries whose key starts with the prefix."""
-        positions = self._positions("packed_key WHERE key >= ? AND key < ?", prefix, prefix + "\U0010ffff")
+        positions = sqlite_keys.with_prefix(self._file, prefix) if self.has_tables() else set()
         return [entry for entry in self._at(positions) if entry.key.startswith(prefix)]
 
     def for_events(self, wanted: set[int]) -> list[Entry]:
@@ -141,11 +137,10 @@ class Blocks:
 
     def not_indexed(self, entries: Sequence[Entry]) -> set[int]:
         """The positions of those of these packed entries that an index lacks."""
-        keys = encode({entry.position: entry.key for entry in entries})
         parts = [(entry.of, entry.part, entry.position) for entry in entries if entry.of]
         indexed = self._positions(f"{_WITH_PARTS} AND position = json_extract(value, '$[2]')", encode(parts))
         lacking = {position for _, _, position in parts} - indexed
-        return lacking | {position for (position,) in self._rows(_KEYS_NOT_INDEXED, keys)}
+        return lacking | (sqlite_keys.not_indexed(self._file, entries) if entries else set())
 
     def stored_twice(self, first: int, last: int) -> set[int]:
         """The positions in that range at which a block overlaps another, or a row of `entry`."""

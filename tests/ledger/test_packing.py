@@ -32,7 +32,10 @@ def made(chance, earlier, count):
     entries = list(earlier)
     for position in range(len(earlier) + 1, len(earlier) + count + 1):
         first = chance.choice(entries) if entries and chance.random() < 0.1 else None
-        key = first.key if first else chance.choice(["id:", 'id:é"', "name:"]) + str(position)
+        named = chance.choice(["id:", 'id:é"', "name:", "nifi:"]) + str(position)
+        # Many of these share their number in the index.
+        numbered = f"nifi:{chance.choice([0, 7, 2**48 - 1]):012x}:{chance.choice('0f') * 3}{position:013x}"
+        key = first.key if first else chance.choice([named, numbered])
         size = 100_000 if chance.random() < 0.004 else chance.randrange(200)
         contents = [b'{"v%d":"%s"}' % (position % 50, chance.randbytes(size).hex().encode())] * chance.randrange(3)
         of = (first.of or first.position) if first else 0
@@ -67,7 +70,8 @@ def check_reads(ledger, model, chance):
     agree(
         ledger.with_parts(parts), lambda entry: entry.key in parts and (not entry.of or entry.part in parts[entry.key])
     )
-    agree(ledger.with_prefix("name:"), lambda entry: entry.key.startswith("name:"))
+    for prefix in ("name:", *(chance.choice(model).key[:length] for length in (3, 9, 18, 20, 33))):
+        agree(ledger.with_prefix(prefix), lambda entry, prefix=prefix: entry.key.startswith(prefix))
     agree(ledger.entries_for_events(events), lambda entry: (entry.of or entry.position) in events)
     agree(ledger.supplements_in_range(after, until), lambda entry: after < entry.of <= until)
     agree(ledger.scan_for_attribute("v7", None, len(model)), lambda entry: b'"v7":' in b"".join(entry.contents))

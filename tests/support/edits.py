@@ -17,6 +17,7 @@ from provhouse.ledger import mongo_documents
 from provhouse.ledger.block_format import LEAF_BYTES, Packer
 from provhouse.ledger.entries import ERASED, Entry, Erasure, Structure, encode, unplaced
 from provhouse.ledger.sqlite_chunks import CHUNK_BYTES
+from provhouse.ledger.sqlite_keys import indexed_form
 from support.ledger_files import as_row, clear_entries, insert_loose
 
 
@@ -153,7 +154,8 @@ class PackedLedgerEdits(LedgerEdits):
                 data += packed
             chunks = [data[at : at + CHUNK_BYTES].ljust(CHUNK_BYTES, b"\0") for at in range(0, len(data), CHUNK_BYTES)]
             file.executemany("INSERT INTO chunk VALUES (?, ?)", enumerate(chunks))
-            file.executemany("INSERT INTO packed_key VALUES (?, ?)", [(e.key, e.position) for e in entries])
+            keys = [(indexed_form(entry.key), entry.position) for entry in entries]
+            file.executemany("INSERT INTO packed_key VALUES (?, ?)", keys)
             file.executemany("INSERT INTO packed_of VALUES (?, ?, ?)", parts)
 
     def alter(self, chance, entry):
