@@ -1,18 +1,21 @@
 """Histories in which something piles up, at one size and at ten times that; and `serve` when it is asked about them.
 
-`PROVHOUSE_BENCHMARK_SHARE=1` gives the larger histories their full sizes, in place of a fifth or 5,000.
+`PROVHOUSE_BENCHMARK_SHARE=0.1` makes each a tenth as long. The figures of each question go to the standard error.
 """
 
 import os
 import statistics
+import sys
 import threading
 import time
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
-from itertools import count, cycle, islice
+from itertools import count, cycle, groupby, islice
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,80 +30,130 @@ from provhouse.app.server.options import ServerOptions
 from support.serving import serving
 from support.shapes import SHAPES, Shape
 
-_SHARE = 0.2
 _RUNS = 3
-_REPEATS = 5
-_FOLLOWED_SECONDS = 3
+_MOST_TURNS = 9
+_RUN_SECONDS = 0.3
+_WARM_UPS = 3
+_FOLLOWED_SECONDS = 2
+_LOG_LINES = 100_000
+_QUIET_FILES = 10_000
+_FILES = "Lines of a log, and quiet files"
+_MOST_ON_SERVERS = 5000
 METHOD = (
-    "Each history is made of generated events, measured, grown to ten times its size, and measured again. A figure is "
-    "the later time over the earlier, each the median of five calls, in three runs. Five calls warm up first, and "
-    "of those the first `state` puts the unended items to rest. A note has the times, and the "
-    "peak of Python's memory in one call. `serve` is asked as many questions at once as it admits. All the histories "
-    "share one warehouse. So `state` also reads the outputs of the event in parts each time, which is probably most "
-    "of its time here and can hide growth of its own."
+    "Each history is made of generated events in a warehouse of its own, at the size in its row and at a tenth of "
+    "that. It is asked small questions, and given one more event. A row has the worst of their ratios, large over "
+    "small; its note names the worst in time, and in the peak of Python's memory in one call. A time is the median "
+    "of up to nine calls, in each of three runs. Three calls warm up first, and of those the first `state` puts the "
+    "unended items to rest. Embedded, the two sizes take turns. With files, and on the servers, one history is "
+    "measured, grown and measured again, and on the servers it is shorter. `serve` is asked as many questions at once "
+    "as it admits, on four of the histories in turn."
 )
 
 
 class Cost(NamedTuple):
-    milliseconds: list[float]
+    """What one question costs at one size."""
+
+    times: list[float]
     """One median for each run."""
-    kilobytes: float
+    kilobytes: float | None
 
 
-def cost_of(work: Callable[[], object]) -> Cost:
-    for _ in range(_REPEATS):
+class Growth(NamedTuple):
+    """What one question costs at two sizes."""
+
+    question: str
+    before: Cost
+    after: Cost
+    unit: str = "ms"
+
+    def time(self) -> Figure:
+        ratios = [late / early for early, late in zip(self.before.times, self.after.times, strict=True)]
+        before, after = (statistics.median(each.times) for each in (self.before, self.after))
+        return Figure.of_runs(self.question, ratios, at_most=2, note=f"{before:,.1f} to {after:,.1f} {self.unit}")
+
+    def memory(self) -> Figure | None:
+        before = self.before.kilobytes
+        after = self.after.kilobytes
+        if before is None or after is None:
+            return None
+        return Figure(self.question, after / before, "", at_most=2, note=f"{before:,.0f} to {after:,.0f} kB")
+
+
+def costs_of(*works: Callable[[], object]) -> list[Cost]:
+    """The cost of each. They take turns, so that a drift in the machine's speed strikes all alike."""
+    for work in works * _WARM_UPS:
         work()
-    runs = [statistics.median(seconds(work) for _ in range(_REPEATS)) * 1000 for _ in range(_RUNS)]
+    runs = [_median_milliseconds(works) for _ in range(_RUNS)]
+    return [Cost([run[at] for run in runs], _kilobytes(work)) for at, work in enumerate(works)]
+
+
+def _median_milliseconds(works: Sequence[Callable[[], object]]) -> list[float]:
+    turns: list[list[float]] = []
+    while len(turns) < _MOST_TURNS and sum(map(sum, turns)) < _RUN_SECONDS * len(works):
+        turns.append(list(map(seconds, works)))
+    return [statistics.median(times) * 1000 for times in zip(*turns, strict=True)]
+
+
+def _kilobytes(work: Callable[[], object]) -> float:
     peaks = []
     for _ in range(_RUNS):
         tracemalloc.start()
         work()
         peaks.append(tracemalloc.get_traced_memory()[1] / 1000)
         tracemalloc.stop()
-    return Cost(runs, statistics.median(peaks))
+    return statistics.median(peaks)
 
 
-def compared(name: str, before: Cost, after: Cost) -> list[Figure]:
-    ratios = [late / early for early, late in zip(before.milliseconds, after.milliseconds, strict=True)]
-    times = " to ".join(f"{statistics.median(each.milliseconds):.3g}" for each in (before, after))
-    note = f"{times} ms; {before.kilobytes:,.0f} to {after.kilobytes:,.0f} kB"
-    figures = [Figure.of_runs(name, ratios, at_most=2, note=note)]
-    # Memory has a row of its own only where it misses.
-    if after.kilobytes > 2 * before.kilobytes:
-        figures.append(Figure(f"{name}, memory", after.kilobytes / before.kilobytes, "", at_most=2))
-    return figures
+def worst(figures: Iterable[Figure]) -> Figure:
+    """A miss before one that is too close to call, and that before any that is met."""
+    return max(figures, key=lambda each: (each.value > 2, not each.met, each.value))
 
 
-def of_shape(warehouse: Warehouse, name: str, shape: Shape, large: int) -> list[Figure]:
-    numbers = count()
-    costs = []
-
-    def add_one() -> None:
-        number = next(numbers)
-        shape.grow(warehouse, number, number + 1)
-
-    for size in (large // 10, large):
-        shape.grow(warehouse, next(numbers), size)
-        numbers = count(size)
-        found = {question: cost_of(partial(shape.ask, warehouse, question, size)) for question in shape.questions}
-        costs.append(found | {"one more event": cost_of(add_one)})
-    before, after = costs
-    title = f"{name}. {shape.name}, to {large:,}"
-    return [each for what in before for each in compared(f"{title}: {what}", before[what], after[what])]
+def row(title: str, growths: list[Growth]) -> Figure:
+    times = [each.time() for each in growths]
+    memories = [figure for each in growths if (figure := each.memory())]
+    for each in (*times, *memories):
+        print(title, *each.cells(), sep=" | ", file=sys.stderr)
+    found = {"Time": worst(times), "Memory": worst(memories)}
+    note = " ".join(f"{what} {each.value:.2f}: {each.name}, {each.note}." for what, each in found.items())
+    return replace(worst(found.values()), name=title, unit="times", note=note)
 
 
-def served_peak(name: str, stores: Stores) -> Figure:
-    total = next(shape for shape in SHAPES if "total" in shape.name)
-    paths = [
-        "show?item=total&limit=1",
-        f"events?start={total.start + 100}&end={total.start + 101}",
-        "state?at=now&limit=10",
-        "impact?item=db/table&limit=100",
-        "impact?item=db/table&limit=100&offset=100",
-        "backtrack?item=total&limit=100",
-        "backtrack?item=postgres://db:5432/quote1",
-        "runs?limit=10",
-    ]
+class History:
+    """A shape in a warehouse."""
+
+    def __init__(self, shape: Shape, warehouse: Warehouse) -> None:
+        self._shape = shape
+        self._warehouse = warehouse
+        self._size = 0
+
+    def grow_to(self, size: int) -> dict[str, Callable[[], object]]:
+        """Returns the work to measure at that size."""
+        self._shape.grow(self._warehouse, self._size, size)
+        self._size = size
+        work = {each: partial(self._shape.ask, self._warehouse, each, size) for each in self._shape.questions}
+        return {**work, "one more event": self._add_one}
+
+    def _add_one(self) -> None:
+        self._shape.grow(self._warehouse, self._size, self._size + 1)
+        self._size += 1
+
+
+def of_shape(stores: Stores, shape: Shape, size: int) -> list[Growth]:
+    with ExitStack() as stack:
+        history = History(shape, stack.enter_context(stores.open()))
+        if stores.graph:
+            # Neo4j Community has one database, so the two sizes cannot stand side by side.
+            before = {question: costs_of(work) for question, work in history.grow_to(size // 10).items()}
+            return [Growth(each, *before[each], *costs_of(work)) for each, work in history.grow_to(size).items()]
+        other = stack.enter_context(Stores(stores.home.with_name("small")).open())
+        small = History(shape, other).grow_to(size // 10)
+        return [Growth(each, *costs_of(small[each], work)) for each, work in history.grow_to(size).items()]
+
+
+def served_megabytes(stores: Stores, shape: Shape) -> float:
+    """The peak memory of `serve` when it is asked the shape's routes, as many at once as it admits."""
+    paths = [route.format(time=shape.start + 50) for route in shape.routes]
     at_once = ServerOptions().max_pending_requests
     named = {"HOME": stores.home, "LEDGER": stores.ledger or "", "GRAPH": stores.graph or ""}
     limits = httpx.Limits(max_connections=at_once)
@@ -111,15 +164,14 @@ def served_peak(name: str, stores: Stores) -> Figure:
     ):
         for reply in pool.map(client.get, islice(cycle(paths), at_once)):
             reply.raise_for_status()
-        peak = warehouses.peak_megabytes(served.process.pid)
-    return Figure(f"{name}. Peak memory of `serve` with {at_once} questions at once", peak, "MB", at_most=1000)
+        return warehouses.peak_megabytes(served.process.pid)
 
 
 def _line(number: int) -> bytes:
     return msgspec.json.encode({"id": number, "component": "log", "time": number, "ends": [f"line:{number}"]}) + b"\n"
 
 
-def of_a_log(warehouse: Warehouse, name: str, path: Path, large: int) -> list[Figure]:
+def of_a_log(warehouse: Warehouse, path: Path, large: int) -> Growth:
     numbers = count()
 
     def add(lines: int = 1) -> None:
@@ -128,25 +180,23 @@ def of_a_log(warehouse: Warehouse, name: str, path: Path, large: int) -> list[Fi
         warehouse.ingest(path)
 
     add(large // 10)
-    before = cost_of(add)
+    before = costs_of(add)
     add(large - large // 10)
-    return compared(f"{name}. One line added to a log of {large:,}", before, cost_of(add))
+    return Growth("one line added", *before, *costs_of(add))
 
 
-def of_quiet_files(warehouse: Warehouse, name: str, folder: Path, large: int) -> Figure:
+def of_quiet_files(warehouse: Warehouse, folder: Path, large: int) -> Growth:
     folder.mkdir()
-    shares = []
+    costs = []
     for first, size in ((0, large // 10), (large // 10, large)):
         for number in range(first, size):
             (folder / f"{number}.jsonl").write_bytes(_line(-number - 1))
         warehouse.ingest(folder)
-        shares.append(_shares_of_a_core(warehouse, folder))
-    ratios = [late / early for early, late in zip(*shares, strict=True)]
-    note = " to ".join(f"{statistics.median(each):.1%}" for each in shares) + " of a core"
-    return Figure.of_runs(f"{name}. `--follow` on quiet files, to {large:,}", ratios, at_most=2, note=note)
+        costs.append(Cost(_percents_of_a_core(warehouse, folder), None))
+    return Growth("`--follow` on the quiet files", *costs, unit="% of a core")
 
 
-def _shares_of_a_core(warehouse: Warehouse, folder: Path) -> list[float]:
+def _percents_of_a_core(warehouse: Warehouse, folder: Path) -> list[float]:
     """While the folder is followed, once its first round is over."""
     stop = threading.Event()
     events = warehouse.status().events
@@ -160,33 +210,57 @@ def _shares_of_a_core(warehouse: Warehouse, folder: Path) -> list[float]:
         for _ in range(_RUNS):
             began = time.process_time()
             time.sleep(_FOLLOWED_SECONDS)
-            shares.append((time.process_time() - began) / _FOLLOWED_SECONDS)
+            shares.append((time.process_time() - began) / _FOLLOWED_SECONDS * 100)
         stop.set()
         following.result()
     return shares
 
 
-def figures_on(name: str, stores: Stores, folder: Path, share: float) -> list[Figure]:
-    # A tenth of this is past the sizes below which a history is read whole and its entries are not packed.
-    least = 5000 if share >= _SHARE else 0
-    with stores.open() as warehouse:
-        figures = [
-            each for shape in SHAPES for each in of_shape(warehouse, name, shape, max(int(shape.size * share), least))
-        ]
-        figures += of_a_log(warehouse, name, folder / "log.jsonl", int(100_000 * share))
-        figures.append(of_quiet_files(warehouse, name, folder / "quiet", int(10_000 * share)))
-    return [*figures, served_peak(name, stores)]
+@contextmanager
+def _emptied(servers: Stores | None) -> Iterator[Stores]:
+    """An empty warehouse: on the servers, or else embedded."""
+    with warehouses.scratch() as folder:
+        stores = replace(servers, home=folder / "home") if servers else Stores(folder / "home")
+        yield stores
+        if servers:
+            warehouses.empty(stores)
+
+
+def figures_on(servers: Stores | None, share: float) -> list[Figure]:
+    name = "Servers" if servers else "Embedded"
+
+    def size_for(full: int) -> int:
+        return int((min(full, _MOST_ON_SERVERS) if servers else full) * share)
+
+    figures = []
+    peaks = {}
+    for kind, of_kind in groupby(SHAPES, attrgetter("kind")):
+        shapes = list(of_kind)
+        growths = []
+        for shape in shapes:
+            with _emptied(servers) as stores:
+                found = of_shape(stores, shape, size_for(shape.size))
+                if shape.routes:
+                    peaks[kind] = served_megabytes(stores, shape)
+            ending = f" ({shape.name})" if len(shapes) > 1 else ""
+            growths += [each._replace(question=each.question + ending) for each in found]
+        sizes = " or ".join(dict.fromkeys(f"{size_for(shape.size):,}" for shape in shapes))
+        figures.append(row(f"{name}. {kind}, to {sizes}", growths))
+    lines = size_for(_LOG_LINES)
+    files = size_for(_QUIET_FILES)
+    with _emptied(servers) as stores, stores.open() as warehouse:
+        log = of_a_log(warehouse, stores.home.with_name("log.jsonl"), lines)
+        quiet = of_quiet_files(warehouse, stores.home.with_name("quiet"), files)
+    figures.append(row(f"{name}. {_FILES}, to {lines:,} and {files:,}", [log, quiet]))
+    kind = max(peaks, key=peaks.__getitem__)
+    return [*figures, Figure(f"{name}. Peak memory of `serve`", peaks[kind], "MB", at_most=1000, note=f"{kind}.")]
 
 
 def measure(quick: bool) -> Findings:
-    share = 0.02 if quick else float(os.environ.get("PROVHOUSE_BENCHMARK_SHARE", _SHARE))
-    figures = []
-    for name in ("Embedded", "Servers"):
-        with (
-            warehouses.scratch() as folder,
-            warehouses.servers(folder) if name == "Servers" else nullcontext(Stores(folder / "home")) as stores,
-        ):
-            figures += figures_on(name, stores, folder, share)
+    share = 0.02 if quick else float(os.environ.get("PROVHOUSE_BENCHMARK_SHARE", 1))
+    figures = figures_on(None, share)
+    with warehouses.scratch() as folder, warehouses.servers(folder, warm_up_events=0 if quick else 10_000) as servers:
+        figures += figures_on(servers, share)
     return Findings("What piles up", METHOD, figures)
 
 

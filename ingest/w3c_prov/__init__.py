@@ -68,7 +68,7 @@ def _start_of(path: str, size: int, encoding: str | None = None) -> bytes:
     """More than `size` bytes of UTF-8, if the file has them."""
     data = bytearray()
     with open(path, "rb") as file:
-        chunks: Iterator[bytes] = unpack(iter(partial(file.read, CHUNK_BYTES), b""), encoding=encoding)
+        chunks: Iterator[bytes] = unpack(iter(partial(file.read, min(size + 1, CHUNK_BYTES)), b""), encoding=encoding)
         for chunk in chunks:
             data += chunk
             if len(data) > size:

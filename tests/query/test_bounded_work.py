@@ -8,7 +8,7 @@ from support.work import counting
 SMALL = 450
 LARGE = 3 * SMALL
 """Work that followed the history would treble."""
-ON_SERVERS_TOO = ("total", "never ended", "many readers", "output each", "locations")
+ON_SERVERS_TOO = ("a total", "never ended", "many readers", "with an output each", "locations")
 
 
 def work_of(warehouse, shape, size):
@@ -29,8 +29,7 @@ def work_of(warehouse, shape, size):
 
 @pytest.mark.parametrize(
     "stores, shape",
-    [("embedded", each) for each in SHAPES]
-    + [("servers", each) for each in SHAPES if any(words in each.name for words in ON_SERVERS_TOO)],
+    [("embedded", each) for each in SHAPES] + [("servers", each) for each in SHAPES if each.name in ON_SERVERS_TOO],
     indirect=["stores"],
     ids=lambda each: getattr(each, "name", each),
 )

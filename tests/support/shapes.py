@@ -1,25 +1,22 @@
 """Histories in which something piles up, each with work that should cost the same however much has.
 
-A shape's history is the documents that `make` gives for the numbers from 0 up to its size. Each shape has ids and a
-year of its own, so that all fit in one warehouse.
+A shape's history is the documents that `make` gives for the numbers from 0 up to its size.
 """
 
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import count
 
 from provhouse import Warehouse
 from provhouse._util import times
 from provhouse.analysis import period_summary
 from provhouse.model import Content, Event, Record, Write
 
-_YEAR = 365 * 86_400
-_FIRST = 1_000_000_000
-
 
 @dataclass
 class Shape:
+    kind: str
+    """What piles up. Shapes of one kind share a row in the benchmark's table."""
     name: str
     size: int
     """A size that users reach."""
@@ -27,7 +24,9 @@ class Shape:
     """The documents for a number, given with its time in seconds."""
     questions: dict[str, Callable[[Warehouse, int, int], object]] = field(default_factory=dict)
     """Each is given a number in the middle of the history, and its time."""
-    start: int = field(default_factory=count(_FIRST, _YEAR).__next__)
+    routes: tuple[str, ...] = ()
+    """What the benchmark asks `serve`, with `{time}` for a time in the history."""
+    start: int = 1_000_000_000
 
     def grow(self, warehouse: Warehouse, first: int, stop: int) -> None:
         for start in range(first, stop, 2500):
@@ -117,6 +116,7 @@ def _report(warehouse, _, time):
 SHAPES = [
     Shape(
         "Runs that read one dataset version",
+        "one version",
         10_000,
         _version_reader,
         {
@@ -124,9 +124,11 @@ SHAPES = [
             "runs --limit 10": lambda w, *_: w.runs("quote", limit=10),
             "datasets prices": lambda w, *_: w.datasets("prices"),
         },
+        (*(f"backtrack?item=postgres://db:5432/quote{n}" for n in range(7)), "runs?limit=10"),
     ),
     Shape(
         "Heartbeats of one run",
+        "heartbeats",
         10_000,
         _heartbeat,
         {
@@ -134,11 +136,22 @@ SHAPES = [
             "runs": lambda w, *_: w.runs("stream"),
         },
     ),
-    Shape("Heartbeats with column lineage", 2000, _column_heartbeat),
-    Shape("Parts with an input each", 10_000, lambda n, t: [_step(f"in:{n}", t, [f"piece:{n}"], ["all"], part_of="a")]),
-    Shape("Parts with an output each", 10_000, lambda n, t: [_step(f"out:{n}", t, ["one"], [f"cut:{n}"], part_of="b")]),
+    Shape("Heartbeats of one run", "with column lineage", 10_000, _column_heartbeat),
     Shape(
-        "A total that each order updates",
+        "Parts of one event",
+        "with an input each",
+        10_000,
+        lambda n, time: [_step(f"in:{n}", time, [f"piece:{n}"], ["all"], part_of="a")],
+    ),
+    Shape(
+        "Parts of one event",
+        "with an output each",
+        10_000,
+        lambda n, time: [_step(f"out:{n}", time, ["one"], [f"cut:{n}"], part_of="b")],
+    ),
+    Shape(
+        "Orders that update one total",
+        "a total",
         50_000,
         _order,
         {
@@ -152,18 +165,22 @@ SHAPES = [
             "impact of one order --limit 100": lambda w, *_: w.impact("order:5", limit=100),
             "a report on one minute": _report,
         },
+        ("show?item=total&limit=1", "events?start={time}&end={time}", "backtrack?item=total&limit=100"),
     ),
     Shape(
         "Items that are never ended",
+        "never ended",
         100_000,
         lambda n, time: [_step(f"keep:{n}", time, [], [f"kept:{n}"])],
         {
             "state --limit 10": lambda w, *_: w.state("now", limit=10),
             "state --limit 10, in the past": lambda w, _, time: w.state(time, component="keep", limit=10),
         },
+        ("state?at=now&limit=10", "state?at={time}"),
     ),
     Shape(
-        "A table with many readers",
+        "Readers of one table",
+        "many readers",
         20_000,
         lambda n, time: [_step(f"read:{n}", time, ["db/table"] * (n > 0), [f"result:{n}" if n else "db/table"])],
         {
@@ -172,9 +189,11 @@ SHAPES = [
             "backtrack of one result": lambda w, n, _: w.backtrack(f"result:{n}"),
             "show --limit 10": lambda w, *_: w.show("db/table", limit=10),
         },
+        ("impact?item=db/table&limit=100", "impact?item=db/table&limit=100&offset=100"),
     ),
     Shape(
-        "A table that is overwritten and read",
+        "Overwrites or sends of one item",
+        "a table that is read",
         10_000,
         _rates,
         {
@@ -184,7 +203,8 @@ SHAPES = [
         },
     ),
     Shape(
-        "A sender of many hand-overs",
+        "Overwrites or sends of one item",
+        "a file that is handed over",
         10_000,
         _export,
         {
@@ -193,7 +213,11 @@ SHAPES = [
         },
     ),
     Shape(
-        "A FlowFile that is sent again and again", 30_000, _send, {"show": lambda w, *_: w.show("flowfile", limit=10)}
+        "Overwrites or sends of one item",
+        "a FlowFile",
+        30_000,
+        _send,
+        {"show": lambda w, *_: w.show("flowfile", limit=10)},
     ),
-    Shape("An item with many locations and names", 5000, _position),
+    Shape("Locations and names of one item", "locations", 5000, _position),
 ]
