@@ -10,11 +10,11 @@ from provhouse.privacy.identifiers import Identifiers
 from provhouse.privacy.short_histories import ShortHistories
 from provhouse.query.attribute_replay import FIRST_RESOLVED
 from provhouse.query.dataset_history import DatasetHistory
+from provhouse.query.forward_walk import Forward
 from provhouse.query.frames.resolver import row_graph
 from provhouse.query.full_history import with_all_history
 from provhouse.query.inferred_links import InferredGraph, walk_with_inference
 from provhouse.query.subgraph_cache import SubgraphCache
-from provhouse.query.traversal import Forward
 from provhouse.stores import Stores
 
 ItemState = tuple[str, int]

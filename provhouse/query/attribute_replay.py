@@ -1,8 +1,10 @@
 """Replays an item's attributes from the ledger: what each event changed, and what the item had after it."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from itertools import filterfalse, repeat
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from provhouse._util.values import same
 from provhouse.graph import rows
@@ -26,13 +28,16 @@ class Stored:
     __slots__ = ("contents", "details", "erased", "event", "uri")
 
     def __init__(self, entries: Sequence[Entry]) -> None:
-        is_single = len(entries) == 1
-        self.event: Event = entries[0].event() if is_single else merge.merged(entries)
+        if len(entries) == 1:
+            self.event = entries[0].event()
+        else:
+            self.event = merge.merged(entries)
+            entries = [entry for entry, _ in merge.records(entries)]
         self.contents: dict[str | None, list[Content]] = {}
         self.uri: str | None = None
         self.details: str | None = None
         self.erased = False
-        for entry in entries if is_single else (entry for entry, _ in merge.records(entries)):
+        for entry in entries:
             for content in entry.open_contents():
                 if content is None:
                     self.erased = True
@@ -53,15 +58,14 @@ class Stored:
         return made
 
 
-@dataclass(slots=True)
-class Replayed:
+class Replayed(Struct):
     """An item's attributes and location at the end of a replay, and what changed on the way."""
 
-    attributes: dict[str, Any] = field(default_factory=dict)
+    attributes: dict[str, Any] = {}
     location: tuple[float, float] | None = None
-    changes: dict[int, dict[str, Change]] = field(default_factory=dict)
+    changes: dict[int, dict[str, Change]] = {}
     """What each event changed, by its ledger position."""
-    locations: dict[int, tuple[float, float]] = field(default_factory=dict)
+    locations: dict[int, tuple[float, float]] = {}
     """Where each item event left the item, by its index."""
 
 
@@ -92,7 +96,7 @@ class AttributeReplay:
 
     def load(self, positions: Iterable[int]) -> None:
         """Read the events at these ledger positions into `events`, unless they are there."""
-        missing = {position for position in positions if position not in self.events}
+        missing = set(filterfalse(self.events.__contains__, positions))
         if not missing:
             return
         if self.resolver and (resolved := {position for position in missing if position >= FIRST_RESOLVED}):
@@ -146,40 +150,48 @@ class AttributeReplay:
 
     def _replay(self, timeline: Timeline, first: int, last: int) -> Replayed:
         found = Replayed()
+        item_events = timeline.item_events
+        attributes: dict[str, Any] = {}
         last_component: str | None = None
         last_content: Content | None = None
+        follows_end = first > 0 and item_events[first - 1].role == END
         for index in range(first, last + 1):
-            item_event = timeline.item_events[index]
+            item_event = item_events[index]
             stored = self.events.get(item_event.position)
             contents = stored.contents.get(item_event.item, ()) if stored else ()
-            before = {} if index and timeline.item_events[index - 1].role == END else found.attributes
-            if _begins_anew(timeline, index) and item_event.role != END:
-                found.attributes = {}
+            replaces = item_event.flags & rows.REPLACES
+            before = {} if follows_end else attributes
+            if (not index or replaces or follows_end) and item_event.role != END:
+                attributes = {}
                 found.location = None
-            if nifi_session_order.omits_attributes(item_event, contents):
-                found.attributes = self._birth_attributes(timeline, index) if item_event.flags & rows.BIRTH else before
-                if stored and stored.erased and not item_event.flags & rows.BIRTH:
-                    found.attributes = {}
+            follows_end = item_event.role == END
+            if not contents and nifi_session_order.omits_attributes(item_event):
+                if item_event.flags & rows.BIRTH:
+                    attributes = self._birth_attributes(timeline, index)
+                else:
+                    attributes = {} if stored and stored.erased else before
             changes: dict[str, Change] = {}
             if len(contents) > 1 and item_event.ordinal is None:
                 # What an event in parts changed is told against what the item had before them all.
                 before = dict(before)
             for content in contents:
-                repeats = nifi_session_order.repeats_changes(item_event, content, last_component, last_content)
+                if content.previous is not None:
+                    attributes = dict(content.previous)
+                    if not nifi_session_order.repeats_changes(item_event, content, last_component, last_content):
+                        before = attributes
                 last_component = item_event.component
                 last_content = content
-                if content.previous is not None:
-                    found.attributes = dict(content.previous)
-                    before = before if repeats else found.attributes
                 if content.attributes:
-                    _apply(content.attributes, before, found.attributes, changes, undo=item_event.ordinal is None)
-                found.location = content.location or found.location
-            if item_event.flags & rows.REPLACES and not (stored and stored.erased):
-                changes |= {name: Change(old, None) for name, old in before.items() if name not in found.attributes}
+                    _apply(content.attributes, before, attributes, changes, item_event.ordinal is None)
+                if content.location:
+                    found.location = content.location
+            if replaces and not (stored and stored.erased):
+                changes |= {name: Change(old, None) for name, old in before.items() if name not in attributes}
             if found.location:
                 found.locations[index] = found.location
             if changes:
                 found.changes[item_event.position] = changes
+        found.attributes = attributes
         return found
 
     def _birth_attributes(self, timeline: Timeline, index: int) -> dict[str, Any]:
@@ -217,6 +229,10 @@ def _apply(
 
     With `undo`, an update that differs from nothing takes back an earlier change.
     """
+    if not before and None not in updates.values():
+        changes.update(zip(updates, map(Change, repeat(None), updates.values()), strict=True))
+        attributes.update(updates)
+        return
     for name, value in updates.items():
         old = before.get(name)
         if old != value or (type(old) is not str and not same(old, value)):

@@ -69,6 +69,7 @@ class QueryContext:
         self.ancestry: AncestryCache | None = None
         """In a backtrack, the cache through which `graph` reads."""
         self.link_rules = LinkRules()
+        self._times: dict[int, str] = {}
         self._seconds: dict[int, tuple[str, str, str]] = {}
 
     @property
@@ -131,7 +132,7 @@ class QueryContext:
 
     def component_name(self, id: str) -> str:
         """The name to show for a component: its name, else its type, else its id."""
-        return self._facts.shown(id).name
+        return self._facts.name(id)
 
     def time(self, moment: Moment | None) -> int | None:
         """A user's time in microseconds since the epoch. One with no zone is read in the warehouse's."""
@@ -141,6 +142,11 @@ class QueryContext:
         """A time as ISO 8601 text in the warehouse's zone. Each second is formatted once, for speed."""
         if time is None:
             return None
+        if time not in self._times:
+            self._times[time] = self._formatted(time)
+        return self._times[time]
+
+    def _formatted(self, time: int) -> str:
         fraction = time % times.SECOND
         if (second := time - fraction) not in self._seconds:
             self._seconds[second] = times.iso(second, self.zone).partition(".000")
@@ -242,8 +248,7 @@ class QueryContext:
             view.uri = stored.uri
             view.details = stored.details
             view.erased = stored.erased
-        if (label := self._facts.names.label(event.component)) != component.name:
-            view.component_label = label
+        view.component_label = component.label
         if event.key.startswith("nifi:"):
             view.component_url = self._facts.nifi.component_url(event.component, stored)
         return view

@@ -13,13 +13,14 @@ from msgspec.structs import asdict, astuple, replace
 from provhouse.graph.address_rows import INPUT, RECEIVED, SENT, AddressRow
 from provhouse.graph.base import Graph, chunks
 from provhouse.graph.rows import DERIVES, EARLIEST, LATEST, READ, REPLACES, WRITE, ItemEventRow, LinkRow, OtherNameRow
+from provhouse.query.backward_walk import Backward
 from provhouse.query.context import QueryContext
 from provhouse.query.hand_overs import HandOver, HandOvers
 from provhouse.query.joined_names import JoinedNames, is_flowfile
 from provhouse.query.lane_reader import Stretch
 from provhouse.query.retention_boundary import RetentionBoundary
 from provhouse.query.timeline import sees_write
-from provhouse.query.traversal import Backward, Walk
+from provhouse.query.traversal import Walk
 from provhouse.query.windowed_graph import WindowedGraph
 
 AnyWalk = TypeVar("AnyWalk", bound=Walk)

@@ -12,13 +12,15 @@ from provhouse.graph.base import Graph
 from provhouse.graph.rows import EARLIEST, END, REPLACES
 from provhouse.query import prov_iris, table_columns, versions
 from provhouse.query.attribute_replay import Replayed, ReplayRange
+from provhouse.query.backward_walk import Backward
 from provhouse.query.context import QueryContext, plain
 from provhouse.query.dataset_history import DatasetHistory
+from provhouse.query.forward_walk import Forward
 from provhouse.query.inferred_links import walk_with_inference
 from provhouse.query.lane_reader import Stretch
 from provhouse.query.outcomes import outcomes
 from provhouse.query.timeline import Timeline
-from provhouse.query.traversal import Backward, Forward, Walk, most_events
+from provhouse.query.traversal import Walk, most_events
 from provhouse.query.windowed_graph import WindowedGraph
 from provhouse.results import Edge, EventView, ItemView, Lineage
 

@@ -117,9 +117,9 @@ def replay_start(item_events: Sequence[ItemEventRow], index: int) -> int:
     return index
 
 
-def omits_attributes(item_event: ItemEventRow, contents: Sequence[Content]) -> bool:
-    """Whether this is a NiFi write whose event does not give the item's attributes, as a fork for a child."""
-    return not contents and item_event.ordinal is not None and item_event.role != END
+def omits_attributes(item_event: ItemEventRow) -> bool:
+    """Of an event with no content for the item: whether it is a NiFi write, as that of a fork for its child."""
+    return item_event.ordinal is not None and item_event.role != END
 
 
 def repeats_changes(

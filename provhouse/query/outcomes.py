@@ -46,11 +46,16 @@ def outcomes(
     of_rows = _outcomes_of_rows(context, lives, as_of)
     lives = [life for life in lives if life.item not in of_rows and not (life.write and _is_of_frames(life.write))]
     if derivations is None:
-        _add_reads(context, lives, {item: timeline.reads for item, timeline in timelines.items()}, as_of)
+        _add_reads(context, lives, {life.item: timelines[life.item].reads for life in lives}, as_of)
     elif unsure := [life for life in lives if not life.is_settled_by(derivations.get(life.item), as_of)]:
-        read = context.windows.timelines([life.item for life in unsure], [as_of], reads=True, warn=False)
-        _add_reads(context, unsure, {item: timeline.reads for item, timeline in read.items()}, as_of)
-        timelines = {**timelines, **{item: each for item, each in read.items() if isinstance(each, PartialTimeline)}}
+        items = [life.item for life in unsure]
+        windows = context.windows
+        if windows.long(items):
+            read = windows.timelines(items, [as_of], reads=True, warn=False)
+            _add_reads(context, unsure, {item: timeline.reads for item, timeline in read.items()}, as_of)
+            timelines = {**timelines, **{item: it for item, it in read.items() if isinstance(it, PartialTimeline)}}
+        else:
+            _add_reads(context, unsure, context.graph.histories(items, reads=True), as_of)
     if doubtful := [life.item for life in lives if _may_lack_events(context, life, timelines[life.item])]:
         whole = context.timelines(doubtful, reads=True)
         again = [_Life(item, timeline, as_of) for item, timeline in whole.items()]
@@ -173,16 +178,17 @@ def _add_reads(
     if context.retention_boundary.exists:
         written = {life.item: _time(life.write) for life in lives if life.write}
         context.retention_boundary.check_items([life.item for life in lives], reads=True, since=written)
-    if not any(histories.values()):
+    reads: dict[str, list[ItemEventRow]] = {}
+    for item, history in histories.items():
+        for row in history if as_of is None else _until(history, as_of):
+            if row.role == READ and not _is_of_frames(row):
+                reads.setdefault(item, []).append(row)
+    if not reads:
         return
-    reads = {
-        life.item: [row for row in _until(histories[life.item], as_of) if row.role == READ and not _is_of_frames(row)]
-        for life in lives
-    }
     unknown = {row.position for rows in reads.values() for row in rows if row.ordinal is None and not row.failed}
     outputs = context.graph.links(unknown, WRITE) if unknown else {}
     for life in lives:
-        rows = reads[life.item]
+        rows = reads.get(life.item, [])
         life.read = max(rows, key=_order, default=None)
         life.onward = [
             row

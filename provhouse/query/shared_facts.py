@@ -22,10 +22,12 @@ _FRESH_SECONDS = 60
 
 
 class ShownComponent(NamedTuple):
-    """A component in an answer. Its name is its own, else its type, else its id."""
+    """A component in an answer."""
 
     name: str
     type: str | None
+    label: str | None
+    """What tells it from another of that name, if there is one."""
 
 
 class SharedFacts:
@@ -58,11 +60,18 @@ class SharedFacts:
             self._retained = self._graph.retained()
         return self._retained
 
+    def name(self, id: str) -> str:
+        """The name of the component with this id, else its type, else its id."""
+        known = self.components.get(id)
+        return (known and (known.name or known.type)) or id
+
     def shown(self, id: str) -> ShownComponent:
-        """The name and type of the component with this id."""
+        """The component with this id, as an event shows it."""
         if id not in self._shown:
             known = self.components.get(id) or Component(id)
-            self._shown[id] = ShownComponent(known.name or known.type or id, known.type)
+            name = self.name(id)
+            label = self.names.label(id)
+            self._shown[id] = ShownComponent(name, known.type, None if label == name else label)
         return self._shown[id]
 
     def may_be_indexed(self, key: str) -> bool:

@@ -11,6 +11,7 @@ import heapq
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from itertools import accumulate
+from operator import attrgetter
 
 from provhouse.graph import rows
 from provhouse.graph.rows import EARLIEST, LATEST, READ, WRITE, EventRow, ItemEventRow
@@ -21,6 +22,7 @@ Window = tuple[int, int]
 SEES_RESULT = 3
 """The flag of a read that no graph holds: one output of an event is made from another, as the event left it."""
 OPENLINEAGE_TYPES = ("run", "job", "dataset")
+_time = attrgetter("time")
 
 
 def is_drop(item_event: ItemEventRow) -> bool:
@@ -30,6 +32,19 @@ def is_drop(item_event: ItemEventRow) -> bool:
 
 class Timeline:
     """An item's history, from its rows in any order: `item_events` has its writes and ends, and `reads` the rest."""
+
+    __slots__ = (
+        "_first_nifi_end",
+        "_has_ordinals",
+        "_replacements",
+        "_visits",
+        "flags",
+        "index_of",
+        "item_events",
+        "reads",
+        "times",
+        "writes",
+    )
 
     def __init__(self, history: Iterable[ItemEventRow]) -> None:
         self.reads: list[ItemEventRow] = []
@@ -44,7 +59,7 @@ class Timeline:
                 numbered.append(item_event)
         self._has_ordinals = bool(numbered)
         self.item_events = nifi_session_order.in_order(numbered) if numbered else sorted(timed, key=_by_time)
-        self.times = list(accumulate(map(_sort_time, self.item_events), max))
+        self.times = list(accumulate(map(_time if numbered else _sort_time, self.item_events), max))
         """When each item event took effect, which is never before the one that precedes it."""
         if numbered and timed:
             others = [(_sort_time(item_event), item_event) for item_event in sorted(timed, key=_by_time)]

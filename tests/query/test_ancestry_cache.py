@@ -1,5 +1,6 @@
 """A backtrack that fetches ahead asks the stores little, and answers as one that does not."""
 
+import neo4j
 import pytest
 
 import provhouse
@@ -28,10 +29,10 @@ def test_a_backtrack_of_flowfiles_asks_neo4j_one_query(any_warehouse, shared, mo
     item = "4f58032d-4594-4c30-8cc9-88277ad283b4"
     first = warehouse.backtrack(item)
     asked = []
-    rows = warehouse.graph.rows
-    monkeypatch.setattr(warehouse.graph, "rows", lambda query, **given: asked.append(query) or rows(query, **given))
+    run = neo4j.Session.run
+    monkeypatch.setattr(neo4j.Session, "run", lambda *given: asked.append(given) or run(*given))
     assert warehouse.backtrack(item) == first and len(first.items) == 2
-    assert asked == ["ancestry"]
+    assert len(asked) == 1
 
 
 def test_what_questions_share_follows_another_process(stores):

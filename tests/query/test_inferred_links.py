@@ -10,8 +10,8 @@ from provhouse.graph import neo4j_large_writes
 from provhouse.graph.address_rows import SHORT
 from provhouse.graph.retention_periods import Retained
 from provhouse.ledger import corrections
+from provhouse.query.forward_walk import Forward
 from provhouse.query.inferred_links import walk_with_inference
-from provhouse.query.traversal import Forward
 
 START = 1_772_359_200
 
