@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import statistics
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -15,18 +16,24 @@ METHOD = (
     "The events are {description}. `provhouse ingest` is timed from the start of its process until the ledger and "
     "the graph hold everything. This version and the first release take turns, {runs} times each, and "
     "`BENCHMARK_EVENTS` sets the size. Embedded, each import is of {embedded:,} events into an empty folder. On the "
-    "servers it is of {events:,}, and each version has its own MongoDB and Neo4j as `services up` runs them, on the "
-    "same cores as the import. One import that is not counted warms them, though Java's compiler is still busy after."
+    "servers it is of about {events:,}, after {warm_up:,} that are not counted and that warm Java's compiler. Each "
+    "side has its own MongoDB and Neo4j, on the same cores as the import. The release is timed twice: on the servers "
+    "as its own `services up` runs them, and as this version's does, with other settings for Java and Neo4j."
 )
-RUNS = 3
+RUNS = 5
+_WARM_UP_RUNS = 3
 _CENTURY = 100 * 365 * 24 * times.HOUR
 
 
 def speeds(name: str, now: list[Imported], before: list[Imported], target: float) -> Iterator[Figure]:
     yield Figure.of_runs(f"{name}: import", [each.events / each.seconds for each in now], "events a second")
-    faster = [old.seconds / new.seconds for new, old in zip(now, before, strict=True)]
-    yield Figure.of_runs(f"{name}: over the first release", faster, "times as fast", at_least=target)
+    yield _faster(f"{name}: over the first release", now, before, target)
     yield Figure.of_runs(f"{name}: peak memory", [each.peak_megabytes for each in now], "MB", at_most=500)
+
+
+def _faster(name: str, now: list[Imported], before: list[Imported], target: float) -> Figure:
+    ratios = [old.seconds / new.seconds for new, old in zip(now, before, strict=True)]
+    return Figure.of_runs(name, ratios, "times as fast", at_least=target)
 
 
 def sizes(stores: Stores, released: Stores, events: int) -> Iterator[Figure]:
@@ -60,14 +67,20 @@ def on_embedded(folder: Path, repository: Path) -> list[Figure]:
 
 
 def on_servers(folder: Path, repositories: list[Path]) -> list[Figure]:
-    with warehouses.servers(folder / "servers-now") as ours, warehouses.servers(folder / "servers-released") as theirs:
-        versions = ours, replace(theirs, python=release.python())
-        turns = [[stores.ingest(repository) for stores in versions] for repository in repositories]
-        now, before = map(list, zip(*turns[1:], strict=True))
+    released = release.python()
+    with (
+        warehouses.servers(folder / "servers-now") as ours,
+        warehouses.servers(folder / "servers-released", python=released) as its_own,
+        warehouses.servers(folder / "servers-alike") as alike,
+    ):
+        sides = ours, replace(its_own, python=released), replace(alike, python=released)
+        turns = [[stores.ingest(repository) for stores in sides] for repository in repositories]
+        now, before, on_alike = map(list, zip(*turns[_WARM_UP_RUNS:], strict=True))
         figures = list(speeds("Servers", now, before, target=1.6))
-        for name, imports in (("this version", now), ("the first release", before)):
-            spent = [each.cpu_seconds / each.events * 1e6 for each in imports]
-            figures.append(Figure.of_runs(f"Servers: CPU of the import itself, {name}", spent, "µs an event"))
+        figures.insert(2, _faster("Servers: over the first release on servers set up alike", now, on_alike, 1.6))
+        spent, spent_before = ([each.cpu_seconds / each.events * 1e6 for each in runs] for runs in (now, before))
+        note = f"first release: {statistics.median(spent_before):.0f}"
+        figures.append(Figure.of_runs("Servers: CPU of the import itself", spent, "µs an event", note=note))
         events = sum(turn[0].events for turn in turns)
         for name, size in zip(("ledger", "graph"), ours.bytes_on_disk(), strict=True):
             figures.append(Figure(f"Servers: the {name} on disk", size / events, "bytes an event"))
@@ -75,16 +88,15 @@ def on_servers(folder: Path, repositories: list[Path]) -> list[Figure]:
 
 
 def measure(quick: bool) -> Findings:
-    events = 3000 if quick else int(os.environ.get("BENCHMARK_EVENTS", 150_000))
+    events = 3000 if quick else int(os.environ.get("BENCHMARK_EVENTS", 100_000))
     with warehouses.scratch() as folder:
-        repositories = [folder / f"repository-{turn}" for turn in range(RUNS + 1)]
+        repositories = [folder / f"repository-{turn}" for turn in range(_WARM_UP_RUNS + RUNS)]
         copies = events // real_events.copy_size() + 1
-        for turn, repository in enumerate(repositories):
-            written = real_events.write(repository, events, turn * copies)
+        written = [real_events.write(path, events, turn * copies) for turn, path in enumerate(repositories)]
         embedded = real_events.write(folder / "embedded", 3 * events)
         figures = on_embedded(folder, folder / "embedded") + on_servers(folder, repositories)
-    method = METHOD.format(description=real_events.DESCRIPTION, runs=RUNS, events=written, embedded=embedded)
-    return Findings("Ingest and size", method, figures)
+    counts = {"events": written[-1], "embedded": embedded, "warm_up": sum(written[:_WARM_UP_RUNS])}
+    return Findings("Ingest and size", METHOD.format(description=real_events.DESCRIPTION, runs=RUNS, **counts), figures)
 
 
 if __name__ == "__main__":

@@ -17,8 +17,6 @@ from pathlib import Path
 import psutil
 
 import provhouse
-from provhouse.app.services import stack
-from provhouse.app.services.options import ServiceOptions
 from provhouse.settings import Settings
 from support.nifi_files import START_MILLIS, STEP_MILLIS, Written, write_repository
 
@@ -87,19 +85,20 @@ def scratch() -> Iterator[Path]:
 
 
 @contextmanager
-def servers(folder: Path, warm_up_events: int = 0) -> Iterator[Stores]:
-    """MongoDB and Neo4j as `services up` runs them, empty, with the JVM's compiler warmed by an import."""
-    home, options = folder / "servers", Settings(folder).section("services", ServiceOptions)
+def servers(folder: Path, warm_up_events: int = 0, python: Path | str = sys.executable) -> Iterator[Stores]:
+    """MongoDB and Neo4j as that interpreter's `services up` runs them, empty, with Java warmed by an import."""
+    home = folder / "servers"
+    services = [python, "-P", "-m", "provhouse", "--home", home, "services"]
     try:
-        running = stack.up(home, ["ledger", "graph"], options)
-        stores = Stores(home, running["ledger"].url, running["graph"].url)
+        urls = json.loads(subprocess.run([*services, "up", "--json"], stdout=subprocess.PIPE, check=True).stdout)
+        stores = Stores(home, urls["ledger"], urls["graph"])
         if warm_up_events:
             with repository(folder, warm_up_events, 999) as (events, _):
                 stores.ingest(events)
             empty(stores)
         yield stores
     finally:
-        stack.down(home, options)
+        subprocess.run([*services, "down"], stdout=subprocess.DEVNULL, check=True)
 
 
 def empty(stores: Stores) -> None:
