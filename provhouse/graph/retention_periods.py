@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import msgspec
 
 from provhouse.errors import StoreError
+from provhouse.graph.rows import EARLIEST
 
 Period = tuple[int, int]
 
@@ -28,6 +29,14 @@ class Retained(msgspec.Struct, frozen=True):
     def text(self) -> str:
         """The JSON that a graph stores."""
         return msgspec.json.encode(self).decode()
+
+    @property
+    def edge(self) -> int | None:
+        """The time up to which all events may be absent, if no later one is; `EARLIEST` if none is."""
+        if not self.missing:
+            return EARLIEST
+        (start, end), *others = self.missing
+        return end if start == EARLIEST and not others else None
 
     def lacks(self, start: int, end: int) -> list[Period]:
         """The parts of this period whose events may be absent."""

@@ -83,10 +83,10 @@ class SideIndex:
         return found
 
     def first(
-        self, ranges: Sequence[KeyRange], limit: int = EVERYTHING, at_most: int | None = None
+        self, ranges: Sequence[KeyRange], limit: int = EVERYTHING, at_most: int | None = None, above: int | None = None
     ) -> list[dict[str, Any]]:
-        """For each range, its first keys and their values, in order. `at_most` leaves out greater values."""
-        return self._scan("index_first", ranges, limit=limit, at_most=at_most)
+        """For each range, its first keys and their values, in order. `at_most` and `above` bound the values."""
+        return self._scan("index_first", ranges, limit=limit, at_most=at_most, above=above)
 
     def last(self, ranges: Sequence[KeyRange], limit: int) -> list[dict[str, Any]]:
         """For each range, its last keys and their values, in order."""

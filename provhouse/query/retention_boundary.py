@@ -24,6 +24,11 @@ class RetentionBoundary:
         """Whether retention has taken anything out of the graph."""
         return bool(self._retained().missing)
 
+    @property
+    def edge(self) -> int | None:
+        """As `Retained.edge`."""
+        return self._retained().edge
+
     def check_period(self, start: int = EARLIEST, end: int = LATEST) -> None:
         """Warn if events of this period may be missing."""
         self._warn(self._retained().lacks(start, end))

@@ -24,12 +24,15 @@ _AT_ONCE = 5000
 
 def settle(graph: Graph) -> None:
     """Put the unended items to rest, unless they are few. It gives up if the graph takes more entries meanwhile."""
-    if len(graph.rows("unsettled", limit=FEW + 1)) <= FEW or graph.retained().missing:
+    if len(graph.rows("unsettled", limit=FEW + 1)) <= FEW:
         return
     cursor = graph.cursor()
-    windows = HistoryWindows(graph, RetentionBoundary(graph, UTC, [], Retained))
+    retained = graph.retained()
+    if (edge := retained.edge) is None:
+        return
+    windows = HistoryWindows(graph, RetentionBoundary(graph, UTC, [], lambda: retained))
     while members := [Member(*row) for row in graph.rows("unsettled", limit=_AT_ONCE)]:
-        if not _write(graph, cursor, members, holders_of(graph, windows, members)):
+        if not _write(graph, cursor, retained, members, _holders_at_edge(graph, windows, members, edge)):
             return
 
 
@@ -47,6 +50,20 @@ def holders_of(
     holders = {item: _writer(write, wide) for item, write in writes.items()}
     holders.update((item, _holder(timeline, since[item], wide)) for item, timeline in timelines.items())
     return {item: holder for item, holder in holders.items() if holder}
+
+
+def _holders_at_edge(graph: Graph, windows: HistoryWindows, members: list[Member], edge: int) -> dict[str, Holder]:
+    """As `holders_of`, when retention has taken the events up to `edge`. Loading an event again wakes its items."""
+    holders = holders_of(graph, windows, [member for member in members if member.since > edge])
+    cut = [member for member in members if member.born <= edge and len(member.id) <= LONGEST_TEXT]
+    # `state` takes those that rested before the edge to be gone, which they are not if an event came late.
+    histories = graph.histories([member.id for member in cut if member.since <= edge])
+    holders.update((item, Holder()) for item, rows in histories.items() if not rows)
+    # It reads the timelines of the others and warns, but never opens the groups of a wide event.
+    for member in cut:
+        if holders.get(member.id, Holder()).event:
+            del holders[member.id]
+    return holders
 
 
 def _holder(timeline: Timeline, since: int, wide: set[int]) -> Holder | None:
@@ -67,7 +84,7 @@ def _writer(write: EventRow, wide: set[int]) -> Holder | None:
     return Holder(write.component, write.pipeline) if fits_a_key else None
 
 
-def _write(graph: Graph, cursor: Cursor, members: list[Member], holders: dict[str, Holder]) -> bool:
+def _write(graph: Graph, cursor: Cursor, retained: Retained, members: list[Member], holders: dict[str, Holder]) -> bool:
     """False if the graph took nothing."""
     edit = IndexEdit(SideIndex(graph))
 
@@ -76,7 +93,7 @@ def _write(graph: Graph, cursor: Cursor, members: list[Member], holders: dict[st
         # A store may ask twice.
         edit = IndexEdit(edit.index)
         # Under the lock now: another process may have settled some, or taken history away.
-        if not graph.retained().missing and graph.begun() <= cursor.position:
+        if graph.retained() == retained and graph.begun() <= cursor.position:
             unsettled = set(graph.column("unsettled", limit=_AT_ONCE))
             resting = defaultdict(list)
             for member in (member for member in members if member.id in unsettled):

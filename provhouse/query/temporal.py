@@ -117,13 +117,18 @@ def _candidates(
     context: QueryContext, at: int, chosen: EventFilter, count: int
 ) -> tuple[list[str], list[Holding], list[str]]:
     """The items whose timelines must be read; and of the resting ones their counts, and the first `count` ids."""
-    # What retention has taken is no part of a state, though it was counted when it came to rest.
-    for _ in range(0 if context.retention_boundary.exists else _ATTEMPTS):
+    edge = context.retention_boundary.edge
+    for _ in range(_ATTEMPTS):
+        if edge is None:
+            # A period was loaded again, and the counts cannot tell what is missing around it.
+            break
         with context.graph.snapshot():
-            resting = RestingState(context.graph, at, chosen)
+            resting = RestingState(context.graph, edge, at, chosen)
             others = context.graph.column("state", at=at, resting=False) + resting.undecided
             first_ids = resting.first_ids(count)
             if not resting.has_changed():
+                if resting.reaches_edge:
+                    context.retention_boundary.check_period(end=at)
                 return others, resting.holdings, first_ids
     return context.graph.column("state", at=at, resting=True), [], []
 

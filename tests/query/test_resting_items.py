@@ -6,6 +6,8 @@ import pytest
 
 import provhouse
 from provhouse.graph import neo4j_large_writes
+from provhouse.graph.retention_periods import Retained
+from provhouse.graph.rows import EARLIEST
 from support.long_histories import many_parts
 from support.pipelines import EPOCH, step
 
@@ -27,6 +29,8 @@ def comings_and_goings(seed, size=240):
         links = ([], items[:1]) if chance.random() < 0.2 else (list(set(items)), [])
         time = None if chance.random() < 0.02 else chance.randrange(SECONDS)
         labels = {"component": chance.choice("xxxyz"), "pipeline": chance.choice((str(seed), str(seed), "other"))}
+        if chance.random() < 0.15:
+            labels["part_of"] = f"{seed}/run{n % 7}"
         steps.append(step(f"{seed}/e{n}", time, [], *links, **labels))
     return steps
 
@@ -46,12 +50,32 @@ def check_states(warehouse, documents, seed, monkeypatch, at_once):
             found = warehouse.state(**options)
             with monkeypatch.context() as patch:
                 patch.setattr("provhouse.query.temporal._ATTEMPTS", 0)
-                assert found.to_dict() == warehouse.state(**options).to_dict(), (seed, start, options)
+                wanted = warehouse.state(**options)
+            # The period that a warning of retention names may be wider.
+            alike = [each.to_dict() | {"warnings": len(each.warnings)} for each in (found, wanted)]
+            assert alike[0] == alike[1], (seed, start, options)
 
 
 def test_items_that_wake_and_rest_again(any_warehouse, monkeypatch):
     for seed in range(1 if any_warehouse.settings.graph else 3):
         check_states(any_warehouse, comings_and_goings(seed), seed, monkeypatch, at_once=40)
+    assert any_warehouse.verify().problems == []
+
+
+def test_retention_takes_items_out_of_the_counts(any_warehouse, monkeypatch):
+    graph = any_warehouse.graph
+    for seed in range(1 if any_warehouse.settings.graph else 3):
+        steps = comings_and_goings(seed, 160)
+        for start in range(0, 160, 40):
+            check_states(any_warehouse, steps[start : start + 40], seed + start, monkeypatch, at_once=20)
+            period = (EARLIEST, (EPOCH + start // 3 + 5) * 10**6)
+            graph.retain(graph.retained(), Retained((period,)), period)
+        assert graph.rows("resting", spans=list(range(101, 999)), limit=1)
+        any_warehouse.retention.load(EPOCH + 30, None)
+        check_states(any_warehouse, steps[:1], seed, monkeypatch, at_once=1)
+        assert any_warehouse.verify().problems == []
+        any_warehouse.retention.load()
+        check_states(any_warehouse, steps[:2], seed, monkeypatch, at_once=1)
     assert any_warehouse.verify().problems == []
 
 
