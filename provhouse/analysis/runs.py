@@ -5,7 +5,7 @@ The columns choose the runs, and the ledger's own messages describe those on the
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
 from msgspec import Struct
@@ -14,9 +14,8 @@ from provhouse._util import cancellation, times
 from provhouse.analysis.frame_runs import RunStep, run_called, run_step, stored_steps
 from provhouse.errors import NotFoundError, UsageError
 from provhouse.formats import frame_items, openlineage, openlineage_runs
-from provhouse.formats.openlineage import Message, facet
+from provhouse.formats.openlineage import facet
 from provhouse.formats.openlineage_history import parent_of
-from provhouse.formats.openlineage_runs import UsedDatasets
 from provhouse.graph import part_summaries
 from provhouse.graph.base import chunks
 from provhouse.graph.rows import EARLIEST, LATEST
@@ -24,7 +23,9 @@ from provhouse.graph.side_index import SideIndex
 from provhouse.ledger import merge
 from provhouse.ledger.corrections import corrected
 from provhouse.ledger.entries import Entry
-from provhouse.query.context import QueryContext, page, plain
+from provhouse.ledger.run_standing import ENDINGS, messages, standing
+from provhouse.ledger.run_standing import RunStatus as RunStatus
+from provhouse.query.context import QueryContext, plain
 from provhouse.query.frames.resolver import row_graph
 from provhouse.query.joined_names import JoinedNames
 from provhouse.results import Result
@@ -33,9 +34,6 @@ from provhouse.stores import Stores
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-RunStatus = Literal["running", "completed", "failed", "aborted", "unknown"]
-_ENDINGS: dict[str, RunStatus] = {"COMPLETE": "completed", "ABORT": "aborted", "FAIL": "failed"}
-"""Of several in one run, the last of these counts."""
 _RUNS_AT_ONCE = 500
 
 
@@ -133,8 +131,6 @@ def runs(
         require("time_us >= ? AND least(start_us, time_us) <= ?", period.start, period.end)
     if pipeline:
         require("pipeline = ?", period.pipeline)
-    if status:
-        require("failed" if status in ("failed", "aborted") else "NOT failed")
     if dataset:
         rows_of_frames = row_graph(context)
         is_of_rows = rows_of_frames is not None and dataset in rows_of_frames.names
@@ -159,19 +155,18 @@ def runs(
     else:
         require("type IN ('run', ?)", frame_items.RUN_OPERATION)
     with stores.columns.connect(context.warnings) as database:
+        exists = f"SELECT 1 FROM stored_rows WHERE {' AND '.join(conditions)} LIMIT 1"
+        if job and not jobs and not database.execute(exists, values).fetchall():
+            raise NotFoundError(f"no job or run is called {job!r}; `provhouse runs` lists those of all jobs")
+        if status:
+            require("run_status = ?", status)
+        if parent:
+            require("starts_with(parent_run, ?)", parent.strip().lower())
         chosen = f"SELECT position FROM stored_rows WHERE {' AND '.join(conditions)}"
         ordered = f"{chosen} ORDER BY least(start_us, time_us) DESC NULLS LAST, event"
         total = database.execute(f"SELECT count(*) FROM ({chosen})", values).fetchall()[0][0]
-        if job and not jobs and not total:
-            raise NotFoundError(f"no job or run is called {job!r}; `provhouse runs` lists those of all jobs")
-        if status or parent:
-            candidates = [position for (position,) in database.execute(ordered, values).fetchall()]
-            meeting = [position for position, run in _read(context, candidates) if _meets(run, status, parent)]
-            total = len(meeting)
-            positions = page(meeting, limit, offset)
-        else:
-            rows = database.execute(f"{ordered} LIMIT {limit or 'ALL'} OFFSET {offset}", values).fetchall()
-            positions = [position for (position,) in rows]
+        rows = database.execute(f"{ordered} LIMIT {limit or 'ALL'} OFFSET {offset}", values).fetchall()
+        positions = [position for (position,) in rows]
         shown = [run for _, run in _read(context, positions)]
         _add_statements(context, database, shown)
     return JobRuns(shown, total, offset + len(shown) < total, warnings=context.warnings)
@@ -183,11 +178,6 @@ def _jobs_called(context: QueryContext, job: str) -> list[str]:
     names = {id: (id, context.component_name(id)) for id in context.components}
     exact = [id for id, spellings in names.items() if wanted in spellings or id.endswith(f"/{wanted}")]
     return exact or [id for id, spellings in names.items() if any(wanted.lower() in it.lower() for it in spellings)]
-
-
-def _meets(run: JobRun, status: str | None, parent: str | None) -> bool:
-    is_child = run.parent is not None and run.parent.id.startswith((parent or "").strip().lower())
-    return status in (None, run.status) and (not parent or is_child)
 
 
 def _read(context: QueryContext, positions: Sequence[int]) -> Iterator[tuple[int, JobRun]]:
@@ -213,7 +203,7 @@ def _run(context: QueryContext, entries: Sequence[Entry]) -> JobRun:
         job=event.component,
         job_name=context.component_name(event.component),
         pipeline=event.pipeline,
-        status="failed" if event.failed else "completed",
+        status=standing(entries, event).status,
         start=None,
         end=None,
         duration=None,
@@ -231,7 +221,6 @@ def _run(context: QueryContext, entries: Sequence[Entry]) -> JobRun:
     if event.operation == frame_items.RUN_OPERATION:
         run.id = key.removeprefix("id:")
         if not any(entry.part == frame_items.RUN_END for entry in entries):
-            run.status = "running"
             end = None
         _add_steps(context, run)
     run.start = context.iso(start)
@@ -256,19 +245,9 @@ def _describe(run: JobRun, entries: Sequence[Entry]) -> tuple[int | None, int | 
     first_times: dict[str, int | None] = {}
     last_times: dict[str, int | None] = {}
     checks: dict[tuple[str | None, str | None, str], FailedCheck | None] = {}
-    is_whole = True
-    for entry, event in merge.records(entries):
-        raw = next((each.raw for each in entry.open_contents() if each and each.item is None), None)
-        try:
-            message = msgspec.convert(raw, Message, strict=False)
-            used = msgspec.convert(raw, UsedDatasets, strict=False)
-        except msgspec.ValidationError:
-            # It was erased, or a rule of the settings took out a part.
-            is_whole = False
-            continue
-        event_type = (message.event_type or "").strip().upper()
-        first_times.setdefault(event_type, event.time)
-        last_times[event_type] = event.time
+    for event_type, time, message, used in filter(None, messages(entries)):
+        first_times.setdefault(event_type, time)
+        last_times[event_type] = time
         run_facets = message.run.facets if message.run else None
         if sql := facet(message.job.facets if message.job else None, "sql", openlineage_runs.Sql):
             run.sql = sql.query
@@ -286,9 +265,7 @@ def _describe(run: JobRun, entries: Sequence[Entry]) -> tuple[int | None, int | 
             checks[id, check.column, name] = checks.get((id, check.column, name)) if check.success else failed
     run.checks = len(checks)
     run.failed_checks = [check for check in checks.values() if check]
-    ending = next((each for each in reversed(_ENDINGS) if each in last_times), None)
-    if run.status != "failed" or ending == "ABORT":
-        run.status = _ENDINGS[ending] if ending else "running" if is_whole else "unknown"
+    ending = next((each for each in ENDINGS if each in last_times), None)
     return first_times.get("START"), last_times[ending] if ending else None
 
 

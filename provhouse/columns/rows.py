@@ -27,6 +27,7 @@ from provhouse.ledger import merge
 from provhouse.ledger.base import Ledger
 from provhouse.ledger.corrections import corrected
 from provhouse.ledger.entries import Entry
+from provhouse.ledger.run_standing import standing
 from provhouse.model import Content, Event
 
 _GROUP_ROWS = 20_000
@@ -61,6 +62,8 @@ _EVENT_FIELDS = {
     "uri": _TEXT,
     "details": _TEXT,
     "erased": _FLAG,
+    "run_status": _TEXT,
+    "parent_run": _TEXT,
 }
 _LINK_FIELDS = {
     "item": _TEXT,
@@ -237,6 +240,7 @@ class _RowGroup:
                 uri,
                 details,
                 erased,
+                *standing(entries, event),
             )
         )
 

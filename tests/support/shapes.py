@@ -122,6 +122,7 @@ SHAPES = [
         {
             "backtrack of one output": lambda w, n, _: w.backtrack(f"postgres://db:5432/quote{n}"),
             "runs --limit 10": lambda w, *_: w.runs("quote", limit=10),
+            "runs --status completed --limit 10": lambda w, *_: w.runs(status="completed", limit=10),
             "datasets prices": lambda w, *_: w.datasets("prices"),
         },
         (*(f"backtrack?item=postgres://db:5432/quote{n}" for n in range(7)), "runs?limit=10"),
