@@ -90,14 +90,15 @@ class Stores:
 
         While the stores do not change, the first read of the graph already brings the ancestors of these items.
         """
-        size, header = self.ledger.confirmed_size()
         all_receipts = bool(self._link_rules.prefixes)
-        if seen := self._seen_at(size):
-            with self.graph.snapshot():
-                ancestry = AncestryCache(self.graph, all_receipts)
-                if ancestry.start_with_head(items) == seen.head:
-                    yield self._context(seen, header, [], ancestry)
-                    return
+        with self.ledger.snapshot():
+            size, header = self.ledger.confirmed_size()
+            if seen := self._seen_at(size):
+                with self.graph.snapshot():
+                    ancestry = AncestryCache(self.graph, all_receipts)
+                    if ancestry.start_with_head(items) == seen.head:
+                        yield self._context(seen, header, [], ancestry)
+                        return
         warnings: list[str] = []
         seen = self._seen = self._look_again(self.graph.head(), warnings)
         yield self._context(seen, header, warnings, AncestryCache(self.graph, all_receipts))

@@ -111,7 +111,7 @@ class SqlitePool:
     def snapshot(self) -> AbstractContextManager[None]:
         """The reads inside see one state of the file, and take its locks once."""
         held = getattr(self._held, "connection", None)
-        return nullcontext() if held and held.in_transaction else self._new_snapshot()
+        return self._translated if held and held.in_transaction else self._new_snapshot()
 
     @contextmanager
     def _new_snapshot(self) -> Iterator[None]:
@@ -124,7 +124,11 @@ class SqlitePool:
         """Run one statement, and return all its rows."""
         cancellation.check()
         if held := getattr(self._held, "connection", None):
-            return list(held.execute(sql, parameters))
+            try:
+                return list(held.execute(sql, parameters))
+            except sqlite3.DatabaseError as error:
+                # Not left to the block that holds the connection: that of the other store may be inside it.
+                raise self._translated.explained(error) from error
         with self.reading() as connection:
             return connection.execute(sql, parameters).fetchall()
 
@@ -252,11 +256,15 @@ class _Translation:
         if isinstance(error, OSError):
             raise StoreError(f"the {self.store} at {self.path} cannot be opened: {error.strerror}") from error
         if isinstance(error, sqlite3.DatabaseError):
-            where = f"the {self.store} at {self.path}"
-            if getattr(error, "sqlite_errorname", "").startswith(_TRANSIENT_ERRORS):
-                raise StoreUnavailableError(self.store, f"{where} cannot be used just now: {error}") from error
-            remedy = "delete it and run `provhouse rebuild`" if self.store == "graph" else "restore it from a backup"
-            raise StoreError(f"{where} is damaged, or not Provhouse's ({error}); {remedy}") from error
+            raise self.explained(error) from error
+
+    def explained(self, error: sqlite3.DatabaseError) -> StoreError:
+        """The error to raise in place of SQLite's."""
+        where = f"the {self.store} at {self.path}"
+        if getattr(error, "sqlite_errorname", "").startswith(_TRANSIENT_ERRORS):
+            return StoreUnavailableError(self.store, f"{where} cannot be used just now: {error}")
+        remedy = "delete it and run `provhouse rebuild`" if self.store == "graph" else "restore it from a backup"
+        return StoreError(f"{where} is damaged, or not Provhouse's ({error}); {remedy}")
 
 
 def _copy_log(connection: sqlite3.Connection, mode: str) -> bool:

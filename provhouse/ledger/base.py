@@ -3,7 +3,7 @@
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 from provhouse.errors import StoreReplacedError, UnfinishedCopyError, refuse_newer
@@ -231,6 +231,10 @@ class Ledger(ABC):
     @abstractmethod
     def close(self) -> None:
         """Release the connections."""
+
+    def snapshot(self) -> AbstractContextManager[object]:
+        """A block around the reads of one question, which some stores make cheaper. Write nothing inside it."""
+        return nullcontext()
 
     def misfiled(self, entries: Sequence[Entry]) -> list[int]:
         """Of entries from one page, the positions that are stored twice, or that an index which can be edited lacks."""

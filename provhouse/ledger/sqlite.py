@@ -93,6 +93,10 @@ class SqliteLedger(Ledger):
         ((loose_end, packed_end, about, is_unfinished),) = file.rows(_SIZE_AND_HEADER, UNFINISHED)
         return max(int(loose_end), int(packed_end)), _header_from(about, is_unfinished)
 
+    def snapshot(self) -> AbstractContextManager[object]:
+        # In memory it would keep every other thread out.
+        return self._database().snapshot() if self.path else super().snapshot()
+
     def _exclusive(self) -> AbstractContextManager[object]:
         # No one can change the header inside the transaction, and the pool checks the file's identity after it.
         return self._database().writing()

@@ -47,7 +47,7 @@ class AncestryCache:
 
     def start(self, items: Sequence[str]) -> Collection[str]:
         """Fetch ahead from the ids that were asked for. Returns ids that are known to be items'."""
-        return self.fetch(items, self._first_limit)
+        return self.items if self._asked.issuperset(items) else self.fetch(items, self._first_limit)
 
     def start_with_head(self, items: Sequence[str]) -> Head | None:
         """As `start`, in the same round trip as `Graph.head`, which it returns."""

@@ -76,14 +76,18 @@ class Backward(Walk):
             while level:
                 same = self._expand(level, depth, further)
                 level = self._windows(same) if same else []
-            level = self._windows(further)
+            level = self._windows(further) if further else []
             depth = depth + 1
 
     def _expand(self, level: list[tuple[str, Window]], depth: int, further: list[_Input]) -> list[_Input]:
         """Follow one level's writes. Reads of other items go to `further`; those of the same item add no depth, and are
         returned.
         """
-        writes = [write for item, window in level for write in self._cover(item, window)]
+        writes = []
+        for item, window in level:
+            writes += self._cover(item, window)
+        if not writes:
+            return []
         self.fetched.fetch_links([write.position for write in writes])
         same = []
         for write in writes:

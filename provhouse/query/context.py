@@ -36,6 +36,7 @@ from provhouse.results import EventView, ItemView
 
 Row = TypeVar("Row")
 _MILLISECONDS = [f".{count:03}" for count in range(1000)]
+_NO_RULES = LinkRules()
 _HEX = re.compile(r".*[0-9a-f-]{32}")
 
 
@@ -68,7 +69,7 @@ class QueryContext:
         self.retention_boundary = RetentionBoundary(graph, zone, warnings, self._facts.retained)
         self.ancestry: AncestryCache | None = None
         """In a backtrack, the cache through which `graph` reads."""
-        self.link_rules = LinkRules()
+        self.link_rules = _NO_RULES
         self._times: dict[int, str] = {}
         self._seconds: dict[int, tuple[str, str, str]] = {}
 

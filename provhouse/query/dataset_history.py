@@ -11,6 +11,8 @@ when a question is asked:
 
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -27,6 +29,7 @@ from provhouse.query.timeline import SEES_RESULT, Timeline, is_drop
 from provhouse.query.windowed_graph import WindowedGraph
 
 _VERSION_KEY = "openlineage-version:"
+_ordinal = attrgetter("ordinal")
 
 _History = list[ItemEventRow]
 
@@ -60,6 +63,9 @@ class DatasetHistory:
     def histories(self, items: Collection[str], reads: bool = False) -> dict[str, _History]:
         """As `Graph.histories`, with the writes, ends and reads that other items' events imply."""
         histories = self._graph.histories(items, reads)
+        # NiFi's events, which have ordinals, say nothing of datasets.
+        if "#" not in "".join(histories) and None not in map(_ordinal, chain.from_iterable(histories.values())):
+            return histories
         if columns := [item for item in histories if "#" in item]:
             self._fetch_tables(column.rpartition("#")[0] for column in columns)
             for row in self._short_tables.reads(columns) if reads else ():
@@ -119,7 +125,6 @@ class DatasetHistory:
 
     def _completed(self, item: str, history: _History, reads: bool) -> _History:
         implied = self._from_table(item, history, reads) if "#" in item else []
-        # NiFi's events, which have ordinals, say nothing of datasets.
         unnumbered = [row for row in history if row.ordinal is None]
         if not unnumbered and not implied:
             return history

@@ -1,6 +1,7 @@
 """The part of the graph that one walk has fetched."""
 
 from collections.abc import Collection, Iterable
+from itertools import filterfalse
 
 from provhouse.graph.base import Graph
 from provhouse.graph.rows import DERIVES, READ, READS_ITSELF, WRITE, LinkRow
@@ -27,7 +28,7 @@ class SubgraphCache:
 
     def fetch_items(self, items: Iterable[str]) -> None:
         """Load these items' timelines. In a deep, narrow walk also load those ahead, to save round trips."""
-        missing = [item for item in dict.fromkeys(items) if item not in self.timelines]
+        missing = list(filterfalse(self.timelines.__contains__, dict.fromkeys(items)))
         if not missing:
             return
         self._levels += 1
@@ -48,7 +49,8 @@ class SubgraphCache:
 
     def _load(self, items: Collection[str]) -> None:
         histories = (self._datasets or self._graph).histories(items, reads=not self._backward)
-        self.timelines.update({item: Timeline(history) for item, history in histories.items()})
+        for item, history in histories.items():
+            self.timelines[item] = Timeline(history)
 
     def _linked(self, timeline: Timeline) -> list[int]:
         """The events whose links to fetch ahead. None for a long history, of which a walk may need little."""

@@ -10,7 +10,7 @@ version records how far, and only moves one way. So each write and each read is 
 A timeline may hold only a part of a long history. The walks go on only from where `WindowedGraph` says it is whole.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from provhouse.graph.base import Graph
 from provhouse.graph.rows import EventRow
@@ -69,7 +69,7 @@ class Walk:
         self.truncated = False
         self.shortened: set[tuple[str, int]] = set()
         """Items, each with `WRITE` or `READ`, that had more such events than the limit allows."""
-        self._taken: Counter[tuple[str, int]] = Counter()
+        self._taken: defaultdict[tuple[str, int], int] = defaultdict(int)
 
     def admit(self, item: str, depth: int) -> bool:
         """Add an item to the answer, unless the depth or the limit forbids it."""

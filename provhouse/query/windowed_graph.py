@@ -5,7 +5,7 @@ on a stretch of a timeline, it asks whether that was read. If not, it leaves the
 the walk is made again once all noted stretches are fetched. The walk that notes nothing is the answer.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
@@ -61,7 +61,7 @@ class WindowedGraph:
         self._wanted: dict[str, set[_Wanted]] = {}
         self._wanted_events: set[tuple[str, int]] = set()
         self._wanted_whole: set[str] = set()
-        self._fetches: Counter[str] = Counter()
+        self._fetches: defaultdict[str, int] = defaultdict(int)
         self._names: dict[Timeline, list[str]] = {}
         # Once a walk may have to be made again, what it reads is kept.
         self._histories: dict[tuple[str, bool], list[ItemEventRow]] = {}
@@ -134,7 +134,8 @@ class WindowedGraph:
         if not (self._wanted or self._wanted_events or self._wanted_whole):
             return False
         self._names.clear()
-        self._fetches.update(self._wanted.keys())
+        for item in self._wanted:
+            self._fetches[item] += 1
         for row in self._take_rows(self._wanted_events):
             if row.role != READ:
                 self._wanted.setdefault(row.item, set()).add(_Wanted(Stretch(row, row), _FIRST_COUNT))
