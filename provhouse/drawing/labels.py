@@ -10,9 +10,12 @@ from provhouse.results import EventView, ItemView, Lineage
 from .collapse import CollapsedFlow, Fold
 from .fans import WIDEST_FAN
 from .picture import Arrow, ClickTarget, Node, Picture
+from .state_names import StateName, state_names
 from .versions import ROOT, Flow, FlowNode, unroll
 
 _TIME = re.compile(r"(.{10})T(.{8}(?:\.\d+)?)(.*)")
+_ADDRESS = re.compile(r"(?P<place>[\w+.-]+://[^#]*/)(?P<last>[^/#]+/?(#.*)?)")
+"""The addresses in one lineage mostly differ in their last part, so that is the label."""
 _ONE_LINE = 34
 """If an event's type and time have more characters together, each gets a line, so that the time is not cut."""
 _TROUBLES = {"lost", "lost later", "held"}
@@ -26,12 +29,17 @@ def picture(lineages: Sequence[Lineage], opened: Sequence[str], path: str | None
     nodes = []
     clicks = {}
     node_of = {}
-    for number in sorted(collapsed.shown.keys() - {ROOT}):
-        about = flow.steps[number].about
+    shown = sorted(collapsed.shown.keys() - {ROOT})
+    names = state_names(flow, lineages, shown)
+    for number in shown:
         name = f"n{number}"
-        is_event = isinstance(about, EventView)
-        nodes.append(_node(name, flow.steps[number]))
-        clicks[name] = ClickTarget("event" if is_event else "item", about.id)
+        step = flow.steps[number]
+        if isinstance(step.about, EventView):
+            nodes.append(_event_node(name, step.about, _badge(step)))
+            clicks[name] = ClickTarget("event", step.about.id)
+        else:
+            nodes.append(_item_node(name, step.about, step, names[number]))
+            clicks[name] = ClickTarget("item", step.about.id)
         node_of[number] = name
     is_whole = not any(each.truncated for each in lineages)
     for fold in collapsed.folds:
@@ -63,23 +71,32 @@ def _links(collapsed: CollapsedFlow, node_of: dict[int, str]) -> list[Arrow]:
             if node_of.get(target, name) != name and (not place or abs(place[source] - place[target]) == 1):
                 pair = name, node_of[target]
                 labels[pair] = labels.get(pair) or flow.labels.get((source, target), "")
-    return [Arrow(*pair, label, dashed=bool(label)) for pair, label in labels.items()]
+    # A hand-over's address stands in the event at each end of its arrow.
+    return [Arrow(*pair, label.partition(" through ")[0], dashed=bool(label)) for pair, label in labels.items()]
 
 
-def _node(name: str, step: FlowNode) -> Node:
-    badge = " · ".join(step.marks) or None
-    if isinstance(step.about, EventView):
-        return _event_node(name, step.about, badge)
-    item = step.about
+def _badge(step: FlowNode) -> str | None:
+    return " · ".join(step.marks) or None
+
+
+def _item_node(name: str, item: ItemView, step: FlowNode, called: StateName) -> Node:
     short = text.short(item.id)
-    # NiFi names a FlowFile after its first ancestor's UUID, which would make all its descendants look alike.
-    label = item.name if item.name and not text.is_uuid(item.name) else short
-    facts = [item.kind, short if label != short else None, "as rewritten" if step.again else None]
-    details = [" · ".join(filter(None, facts)), "earlier history is missing" if "gap" in step.marks else ""]
+    label = called.then or short
+    place = ""
+    if not called.then and (address := _ADDRESS.fullmatch(item.id)):
+        label = address["last"]
+        place = address["place"]
+    facts = [item.kind, short if called.then and label != short else None, "as rewritten" if step.again else None]
+    details = [
+        place,
+        " · ".join(filter(None, facts)),
+        f"later {called.later}" if called.later else "",
+        "earlier history is missing" if "gap" in step.marks else "",
+    ]
     if item.outcome and item.outcome.component_name and not _TROUBLES.isdisjoint(step.marks):
         details.append(f"{item.outcome.kind} at {text.short(item.outcome.component_name)}")
-    tooltip = "\n".join(dict.fromkeys(filter(None, (item.name, item.id))))
-    return Node(name, label, tuple(filter(None, details)), "pill", badge, tooltip)
+    tooltip = "\n".join(dict.fromkeys(filter(None, (called.then, item.id))))
+    return Node(name, label, tuple(filter(None, details)), "pill", _badge(step), tooltip)
 
 
 def _event_node(name: str, event: EventView, badge: str | None) -> Node:

@@ -28,14 +28,14 @@ def held_to_width(text: str, size: float, bold: bool = False) -> str:
 
 
 def fitted(text: str, most: float, size: float, bold: bool = False) -> str:
-    """The text, made printable and at most `most` wide. It is cut in the middle, as names differ at their ends."""
+    """The text, made printable and at most `most` wide. Twice as much of its end stays, as names differ there."""
     text = printable(text if len(text) <= 400 else text[:200] + text[-200:])
     if width(text, size, bold) <= most:
         return text
     head = tail = 0
     room = most - width("…", size, bold)
-    while (room := room - width(text[head] if head <= tail else text[-tail - 1], size, bold)) >= 0:
-        head, tail = (head + 1, tail) if head <= tail else (head, tail + 1)
+    while (room := room - width(text[head] if 2 * head <= tail else text[-tail - 1], size, bold)) >= 0:
+        head, tail = (head + 1, tail) if 2 * head <= tail else (head, tail + 1)
     return f"{text[:head]}…{text[len(text) - tail :]}"
 
 

@@ -13,6 +13,7 @@ from provhouse.drawing.svg import _MARKS, PALETTE
 from provhouse.drawing.versions import unroll
 from provhouse.results import ItemView
 from support.lineages import chain, diamond, ladder, lineage
+from support.pipelines import step
 
 SVG = "{http://www.w3.org/2000/svg}"
 HOSTILE = ["<script>x()</script>", '"]; a -> b [x="', "\\N \\G \\", "nul\0 esc\x1b[2J\n", "&amp; $x$ ]]>", "😀é 100%41"]
@@ -195,10 +196,10 @@ def test_names_stay_text(name):
     assert tags == {"svg", "style", "rect", "g", "path", "polygon", "title", "text"}
 
 
-def test_a_huge_name_is_cut_in_the_middle():
+def test_a_huge_name_keeps_its_start_and_more_of_its_end():
     name = "begin" + "x" * 100_000 + "end"
     drawn = lineage(name, [])
-    assert re.fullmatch("beginx{5,20}…x{5,20}end", nodes(drawing.svg(drawn))[0][1][1])
+    assert re.fullmatch("beginx{3,10}…x{10,25}end", nodes(drawing.svg(drawn))[0][1][1])
 
 
 def luminance(colour):
@@ -218,3 +219,23 @@ def test_all_text_has_the_contrast_that_wcag_asks(shade):
 def test_an_unknown_theme_is_refused():
     with pytest.raises(UsageError, match="sepia"):
         drawing.svg(chain(1), theme="sepia")
+
+
+def test_each_state_has_the_name_that_the_item_had_then(warehouse):
+    def labels_of(*lineages):
+        return [lines for (_, id), lines in nodes(drawing.svg(lineages)) if id == "doc"]
+
+    for n, name in enumerate(("a.txt", "a.txt", "b.txt", "c.txt")):
+        write = {"id": "doc", "attributes": {"filename": name, "version": n}}
+        warehouse.add(step(f"merge{n}", n, [f"part{n}"], [write]))
+    warehouse.add(step("send", 9, ["doc"], ["parcel"]))
+    for drawn in ([warehouse.backtrack("parcel")], [warehouse.backtrack("doc"), warehouse.impact("doc")]):
+        states = [[line for line in lines if ".txt" in line] for lines in labels_of(*drawn)]
+        assert states == [["a.txt", "later c.txt"], ["a.txt", "later c.txt"], ["b.txt", "later c.txt"], ["c.txt"]]
+
+
+def test_an_address_is_labelled_by_its_last_part():
+    table = "duckdb://shop.duckdb/shop.main.stg_orders"
+    drawn = dict(nodes(drawing.svg(lineage("s3://lake/day=5/", [("copy", [f"{table}#a/b"], ["s3://lake/day=5/"])]))))
+    assert drawn["item", f"{table}#a/b"][1:3] == ["shop.main.stg_orders#a/b", "duckdb://shop.duckdb/"]
+    assert drawn["item", "s3://lake/day=5/"][1:3] == ["day=5/", "s3://lake/"]
