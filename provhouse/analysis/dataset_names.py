@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from provhouse.addresses import PrefixRules, canonical_name, folders_above, hosts_differ
 from provhouse.addresses.spellings import parse_id
+from provhouse.query.short_names import short_name
 
 _PARTITIONS = re.compile(r"(?<=[^/])(/([^/=]+=[^/]*|(19|20)\d\d([-_/T]?\d\d){0,5}))+$")
 """Folders at the end of a path such as `day=5`, `2026-01-05` and `2026/01/05`."""
@@ -77,6 +78,13 @@ class DatasetNames:
         if family == "web":
             return _RECORD_ID.sub("{id}", place)
         return _PARTITIONS.sub("", place) if family == "files" else place
+
+
+def place_name(id: str) -> str:
+    """What to call a place: the last part of its address or, where that is a record's id, the last two."""
+    if id.endswith("/{id}"):
+        return f"{place_name(id.removesuffix('/{id}'))}/{{id}}"
+    return short_name(id)
 
 
 def kind_of(id: str, is_declared: bool) -> str:

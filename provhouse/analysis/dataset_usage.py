@@ -125,7 +125,13 @@ _DECLARED_FACTS = """
 
 _COLUMNS = "SELECT DISTINCT item FROM known WHERE type = 'column' AND contains(item, '#')"
 
-_MOVED = "(FROM moved ANTI JOIN (SELECT item FROM declared_items) USING (item))"
+_MOVED = """(
+    FROM moved ANTI JOIN (SELECT item FROM declared_items) USING (item)
+    ANTI JOIN (
+        SELECT position, item, direction, address AS place FROM moved WHERE contains(item, ':/') AND place != address
+    ) USING (position, item, direction, place)
+)"""
+"""An item with a path as both its id and its `uri` moves twice, as a possible folder and as a file. The file counts."""
 
 _USES = f"""
     CREATE TEMP TABLE uses AS

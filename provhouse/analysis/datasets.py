@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from provhouse import attribute_rules
 from provhouse._util.times import Moment
-from provhouse.analysis.dataset_names import kind_of
+from provhouse.analysis.dataset_names import kind_of, place_name
 from provhouse.analysis.dataset_usage import DatasetUsage, Flow, Usage
 from provhouse.graph.rows import EARLIEST
 from provhouse.query.context import QueryContext, page, plain
@@ -162,7 +162,7 @@ def _datasets(context: QueryContext, usage: DatasetUsage, usages: list[Usage]) -
     for each in usages:
         if each.dataset not in found:
             found[each.dataset] = Dataset(
-                id=each.dataset, name=short_name(each.dataset), kind=kind_of(each.dataset, False)
+                id=each.dataset, name=place_name(each.dataset), kind=kind_of(each.dataset, False)
             )
     # In order of time, so that the last to be met is the latest.
     for each in sorted(usages, key=lambda each: EARLIEST if each.last is None else each.last):

@@ -12,10 +12,11 @@ from provhouse import drawing
 from provhouse._util import times
 from provhouse._util.text import counted
 from provhouse.addresses.spellings import parse_id
+from provhouse._util.text import short
+from provhouse.analysis.dataset_names import place_name
 from provhouse.analysis.datasets import Dataset, Datasets, Job, Route
 from provhouse.drawing.picture import Theme
 from provhouse.formats import export_names
-from provhouse.query.short_names import short_name
 
 _SPEC = "https://openlineage.io/spec"
 _CORE = f"{_SPEC}/2-0-2/OpenLineage.json#/$defs"
@@ -49,8 +50,11 @@ def svg(found: Datasets, theme: Theme = "auto") -> str:
         drawing.Node(f"dataset:{each.id}", each.name, (each.kind, *_volume(each)), "pill", tooltip=each.id)
         for each in found.datasets
     ]
-    nodes += [drawing.Node(f"dataset:{id}", short_name(id), (), "pill", tooltip=id) for id in neighbours(found)]
-    nodes += [drawing.Node(f"job:{job.id}", job.name, (job.type,) if job.type else ()) for job in found.jobs]
+    nodes += [drawing.Node(f"dataset:{id}", place_name(id), (), "pill", tooltip=id) for id in neighbours(found)]
+    namesakes = Counter(job.name for job in found.jobs)
+    for job in found.jobs:
+        details = [job.type if job.type != job.name else None, short(job.id) if namesakes[job.name] > 1 else None]
+        nodes.append(drawing.Node(f"job:{job.id}", job.name, tuple(filter(None, details))))
     arrows = [
         drawing.Arrow(
             f"{'job' if link.kind in ('write', 'flow') else 'dataset'}:{link.source}",

@@ -291,3 +291,14 @@ def test_runs_tell_how_each_went(warehouse):
 
 def test_an_empty_warehouse_has_neither(warehouse):
     assert (warehouse.datasets().total, warehouse.runs().total) == (0, 0)
+
+
+def test_a_file_that_is_named_by_its_path_and_its_uri_is_read_once(warehouse):
+    file = "file:///data/flights.csv"
+    warehouse.add({"component": "load", "inputs": [{"id": file, "uri": file}], "outputs": ["flights"]})
+    assert [(each.id, each.reads) for each in warehouse.datasets().datasets] == [("file:///data", 1)]
+
+
+def test_an_endpoint_with_ids_in_its_path_is_not_called_by_the_id(warehouse):
+    warehouse.add({"component": "ask", "outputs": [{"id": "order", "uri": "http://credit/check/17"}]})
+    assert [each.name for each in warehouse.datasets().datasets] == ["check/{id}"]
