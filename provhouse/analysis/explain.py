@@ -192,6 +192,9 @@ def _conditions(found: Sequence[Finding]) -> list[Condition]:
 
 def _worded(context: QueryContext, traits: Traits, comparison: _Comparison, names_group: bool) -> list[list[Cause]]:
     subject = f" {wording.fate(context, comparison.group)}" if names_group else ""
+    if comparison.members.chosen < comparison.group.size:
+        # The rest did not pass the component at which the group is compared with the others.
+        subject = f" compared, out of {comparison.group.size:,}{subject},"
     cause = partial(wording.cause, context, traits, comparison.members, group=comparison.index)
     return [
         [cause(leader, alternative=False, subject=subject), *(cause(it, alternative=True, subject="") for it in rivals)]

@@ -96,3 +96,17 @@ def test_siblings_that_share_a_fate_count_as_one():
     owner = family % 2 == 0
     assert significance.design_effect(owner, np.isin(family, [0, 2, 4, 5]), family) == pytest.approx(20)
     assert significance.design_effect(owner, np.arange(400) % 5 == 0, family) == 1
+
+
+def test_a_cause_says_when_it_counts_only_a_part_of_its_group(warehouse):
+    steps = []
+    for n in range(80):
+        is_lost = n < 40
+        parcel = {"id": f"parcel:{n}", "attributes": {"size": "large" if is_lost else "small"}}
+        steps.append({"component": "side door" if n < 2 else "weigh", "outputs": [parcel], "time": 1000 + n % 40})
+        steps.append(
+            {"component": "bin" if is_lost else "van", "ends": [parcel["id"]], "failed": is_lost, "time": 2000}
+        )
+    warehouse.add(steps)
+    cause = warehouse.explain(outcome="lost").causes[0]
+    assert cause.text.startswith("all 38 compared, out of 40, have size = large")

@@ -201,7 +201,7 @@ def _warn_of_missing_births(database: "DuckDBPyConnection", context: QueryContex
         WHERE lacks_birth AND first_us BETWEEN {start} AND {end} AND n NOT IN (SELECT child FROM edges)""").fetchall()
     if count:
         context.warnings.append(
-            f"the start of the history of {counted(count, 'item')} is missing, as of {example}; each counts as an input"
+            f"the history of {counted(count, 'item')}, such as {example}, lacks its start; each counts as an input"
         )
 
 
