@@ -76,6 +76,16 @@ def test_a_walk_sees_the_right_part_of_a_long_history(any_warehouse):
     assert gallery.items("Impact", source="source:38") == ["late", "table"]
 
 
+def test_a_wide_lineage_fits_in_the_memory_of_a_transaction(any_warehouse):
+    parts = [f"part:{n}" for n in range(4900)]
+    cleaned = [f"clean {part}" for part in parts]
+    cleaning = (step(clean, 1, [part], [clean]) for part, clean in zip(parts, cleaned, strict=True))
+    any_warehouse.add([step("split", 0, ["file"], parts), *cleaning, step("merge", 2, cleaned, ["sum"])])
+    gallery = Gallery(any_warehouse)
+    assert gallery.items("Impact", source="file") == sorted([*parts, *cleaned, "sum"])
+    assert gallery.items("Backtrack", item="sum") == sorted([*parts, *cleaned, "file"])
+
+
 def test_every_query_on_real_nifi_data(any_warehouse, shared):
     for repository in ("kafka-1.14", "orders-1.26"):
         any_warehouse.ingest(shared / "nifi/real" / repository)
