@@ -1,5 +1,8 @@
 // Pan, zoom and click for one SVG. Streamlit calls this again with each new `data`, so the state lives on the element.
 const READABLE = 0.72;
+// On a phone the whole of a map is a blur, so it starts at this scale at least.
+const LEGIBLE = 0.6;
+const PHONE = matchMedia("(max-width: 640px)");
 
 const identity = (node) => {
   const [kind, ...name] = node.dataset.node.split(":");
@@ -25,7 +28,15 @@ class Canvas {
     on("focusin", (event) => event.target.matches(".ph-node:focus-visible") && this.reveal(event.target));
     const tools = { in: () => this.zoom(1.3), out: () => this.zoom(1 / 1.3), fit: () => this.fit() };
     frame.querySelectorAll("button").forEach((button) => (button.onclick = tools[button.dataset.tool]));
-    new ResizeObserver(() => this.untouched && this.begin()).observe(this.window);
+    new ResizeObserver(() => this.resized()).observe(this.window);
+  }
+
+  // What was in the middle stays there.
+  resized() {
+    const [x, y] = this.centre(this.window);
+    if (this.untouched) this.begin();
+    else if (this.middle) this.pan(x - this.middle[0], y - this.middle[1]);
+    this.middle = [x, y];
   }
 
   update(data, report) {
@@ -36,8 +47,8 @@ class Canvas {
       const wasWhole = before && this.isWhole();
       this.sheet.innerHTML = data.svg;
       const [wide, high] = this.size();
-      const needed = high * Math.min(1, (this.frame.clientWidth || wide) / wide) + 50;
-      this.frame.style.height = data.height === "auto" ? `min(${needed}px, 80vh)` : data.height;
+      const needed = `clamp(${high * LEGIBLE}px, ${(100 * high) / wide}cqw, ${high}px) + 50px`;
+      this.frame.style.height = data.height === "auto" ? `min(${needed}, 80vh)` : data.height;
       if (!anchor || !this.restore(anchor)) this.begin();
       else if (wasWhole && !this.isWhole() && this.fitting() >= READABLE) this.fit();
     }
@@ -93,6 +104,9 @@ class Canvas {
         side < room ? (room - side) / 2 : isFlow ? Math.min(0, Math.max(room - side, centred)) : centred;
       const isDown = high / roomY > wide / roomX;
       this.place(place(this.x + roomX / 2 - x, wide, roomX, !isDown), place(this.y + roomY / 2 - y, high, roomY, isDown));
+    } else if (PHONE.matches && this.scale < LEGIBLE) {
+      this.zoom(LEGIBLE / this.scale);
+      this.place(Math.max(0, this.x), this.y);
     }
     this.untouched = true;
   }

@@ -40,7 +40,7 @@ class EventPanel:
         """Show the panel."""
         event = self._event
         failed = ui.tag("span", "failed", style="mark error") if event.failed else ""
-        title = ui.tag("span", event.component_name, style="title")
+        title = ui.tag("span", ui.breakable(event.component_name), style="title")
         ui.write(title, ui.tag("span", "event", style="mark"), failed, style="row")
         ui.write(self._reach(), panel_parts.only_path(event.id), panel_parts.state_then(event.time), style="row")
         ui.facts(

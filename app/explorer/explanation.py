@@ -10,6 +10,9 @@ from . import figures, ui, url_state
 def show(found: Explanation) -> None:
     """Show the causes, the strongest first, and name the groups of items that have none."""
     ui.warnings(found)
+    if not found.total:
+        ui.notice("None of these items can be explained.")
+        return
     if not found.causes:
         ui.notice(found.summary.replace("`compare`", "Compare"))
         return

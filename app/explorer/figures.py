@@ -94,7 +94,7 @@ def stacked(counts: Mapping[str, int]) -> ui.Html:
 
 def title(words: Any, *beside: Any) -> None:
     """Show the line that says what a page is about."""
-    ui.write(ui.tag("span", words, style="title"), *beside, style="row")
+    ui.write(ui.tag("span", ui.breakable(words), style="title"), *beside, style="row")
 
 
 def items_or_explanation(total: int) -> tuple[ui.Html, ...]:

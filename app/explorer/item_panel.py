@@ -21,7 +21,7 @@ def show(warehouse: Warehouse, index: LineageIndex, item: ItemView, write: Event
     state = _as_written(warehouse, item.id, write.id) if write else None
     event = write.id if write and state else None
     state = state or item
-    _heading(index, item)
+    _heading(index, item, state.name or item.name)
     ui.write(
         _own_lineage(index, item.id, write if event else None),
         "" if index.starts == [item.id] else panel_parts.only_path(f"{item.id}@{event}" if event else item.id),
@@ -66,7 +66,7 @@ def _own_lineage(index: LineageIndex, item: str, write: EventView | None) -> ui.
     return ui.link(words, starting(item, write.id if write else None), "button")
 
 
-def _heading(index: LineageIndex, item: ItemView) -> None:
+def _heading(index: LineageIndex, item: ItemView, name: str | None) -> None:
     marks = {"item": ""}
     if item.id in index.origins:
         marks["origin"] = "success"
@@ -74,7 +74,7 @@ def _heading(index: LineageIndex, item: ItemView) -> None:
         marks["gap"] = "warning"
     if item.outcome and item.outcome.kind in _OUTCOME_STYLES:
         marks[item.outcome.kind] = _OUTCOME_STYLES[item.outcome.kind]
-    title = ui.tag("span", ui.short(ui.called(item.id, item.name)), style="title")
+    title = ui.tag("span", ui.breakable(ui.short(ui.called(item.id, name))), style="title")
     ui.write(title, *(ui.tag("span", word, style=f"mark {style}") for word, style in marks.items()), style="row")
     if item.id in index.gaps:
         ui.notice(

@@ -13,6 +13,8 @@ from provhouse.results import Changed, Departure, Gone, ItemView
 from . import figures, ui, url_state
 
 _MOST_ATTRIBUTES = 300
+_SAID_ALREADY = ("filename", "name", "uuid")
+"""A row starts with its item's name and id."""
 
 
 def items(
@@ -39,7 +41,8 @@ def changed(found: Sequence[Changed], **view: url_state.Value) -> None:
     rows = []
     for item in found:
         pairs = differing(item.before, item.after)
-        rows.append([*_describe(item, **view), changes(pairs) if pairs else ui.tag("i", "none", style="faint")])
+        listing = changes(pairs, existed=True) if pairs else ui.tag("i", "none", style="faint")
+        rows.append([*_describe(item, **view), listing])
     ui.table(["Item", "Last written", "By", "Attributes changed"], rows, "wide")
 
 
@@ -79,8 +82,8 @@ def _attributes(values: Mapping[str, Any], variety: Counter[str]) -> ui.Html:
     if not values:
         return ui.Html()
 
-    def rank(name: str) -> tuple[bool, int, bool]:
-        return name in ("filename", "name") or is_bookkeeping(name), -variety[name], not sounds_like_a_key(name)
+    def rank(name: str) -> tuple[bool, bool, int, bool]:
+        return name in _SAID_ALREADY, is_bookkeeping(name), -variety[name], not sounds_like_a_key(name)
 
     names = sorted(values, key=rank)
     line = ", ".join(f"{name[:40]}={ui.as_words(values[name])[:40]}" for name in names[:8])
@@ -96,8 +99,7 @@ def listed(values: Mapping[str, Any]) -> ui.Html:
 
 
 def _name(name: str) -> ui.Html:
-    """NiFi's names are long, and break best at their dots."""
-    return ui.tag("dt", ui.Html(ui.text(name).replace(".", ".<wbr>")))
+    return ui.tag("dt", ui.breakable(name))
 
 
 def value(given: Any) -> ui.Html:
@@ -107,15 +109,16 @@ def value(given: Any) -> ui.Html:
     return ui.text(given)
 
 
-def changes(before_and_after: Mapping[str, tuple[Any, Any]]) -> ui.Html:
-    """Each attribute's old value, struck out, and its new one."""
+def changes(before_and_after: Mapping[str, tuple[Any, Any]], existed: bool = False) -> ui.Html:
+    """Each attribute's old value, struck out, and its new one. Of an item that `existed`, also that there was none."""
     lines = []
     for name in sorted(before_and_after)[:_MOST_ATTRIBUTES]:
         before, after = before_and_after[name]
         if None not in (before, after) and ui.as_words(before) == ui.as_words(after):
             # Only quotes tell 1 from "1".
             before, after = (json.dumps(each, ensure_ascii=False) for each in (before, after))
-        was = [] if before is None else [ui.tag("s", value(before), style="faint"), " → "]
+        old = value(before) if before is None else ui.tag("s", value(before), style="faint")
+        was = [old, " → "] if existed or before is not None else []
         lines += [_name(name), ui.tag("dd", *was, ui.tag("i", "removed") if after is None else value(after))]
     more = len(before_and_after) - _MOST_ATTRIBUTES
     return ui.tag("dl", *lines, ui.tag("dt", f"and {more:,} more") if more > 0 else "", style="facts")

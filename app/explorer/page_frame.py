@@ -49,6 +49,7 @@ def run(warehouse: Warehouse, access: Access, pages: Sequence[Page]) -> None:
     st.set_page_config(f"{chosen.title} · Provhouse")
     st.logo(_LOGO)
     st.html(_HERE / "figures.css")
+    st.html(_HERE / "narrow.css")
     with st.container(key="ph-unseen"):
         st.components.v2.component("links", js=_LINKS)()
     if visit.token:

@@ -70,7 +70,7 @@ def _frame(frame: FrameChange, is_output: bool) -> None:
 
 def _row(row: RowChange) -> list[str]:
     values = {name: (each.before, each.after) for name, each in row.values.items()}
-    return [ui.item_link(row.id), row.change, item_tables.changes(values)]
+    return [ui.item_link(row.id), row.change, item_tables.changes(values, existed=row.change == "changed")]
 
 
 def _causes(row: RowChange) -> ui.Html:

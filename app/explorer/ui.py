@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from html import escape
+from html import escape, unescape
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import streamlit as st
@@ -28,6 +28,10 @@ Kind = Literal["error", "warning", "info", "success"]
 PAGE_ROWS = 50
 _LONGEST = 2000
 _REMEMBERED_SECONDS = 60
+_MOST_UNSTACKED = 3
+"""A table with more columns lists each row's cells under one another where it has little room."""
+_WORD_ENDS = re.compile(r"(?<=[/.#_])(?=[A-Za-z{])")
+_TAGS = re.compile(r"<[^>]*>")
 _SIGNS = {"error": "✕", "warning": "!", "info": "i", "success": "✓"}
 _IN_VIEW = """export default ({ parentElement }) => {
   requestAnimationFrame(() => parentElement.host.scrollIntoView({ block: "center" }));
@@ -52,6 +56,13 @@ def text(value: Any, longest: int = _LONGEST) -> Html:
     return Html(escape(printable(cut(as_words(value), longest))))
 
 
+def breakable(value: Any) -> Html:
+    """As `text`, but a long name such as `shop.main.orders` breaks between its words, and not within one."""
+    if isinstance(value, Html):
+        return value
+    return Html("<wbr>".join(map(escape, _WORD_ENDS.split(printable(cut(as_words(value), _LONGEST))))))
+
+
 def as_words(value: Any) -> str:
     """A value as plain text: a string as it is, `None` as nothing, and the rest as JSON."""
     return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -67,7 +78,7 @@ def tag(name: str, *parts: Any, style: str = "", **attributes: str) -> Html:
 
 def link(label: Any, target: str, style: str = "") -> Html:
     """A link to an address from `url_state.to` or `url_state.here`."""
-    return tag("a", label, href=target, style=f"go {style}")
+    return tag("a", breakable(label), href=target, style=f"go {style}")
 
 
 def item_link(id: str, name: str | None = None, **view: url_state.Value) -> Html:
@@ -121,7 +132,8 @@ def scroll_here() -> None:
 
 
 def _with_commands(line: str) -> Html:
-    return Html(re.sub(r"`(provhouse [\w -]+)`", r"<code>\1</code>", text(line)))
+    linked = text(line).replace("`provhouse runs`", link("Runs", "/runs"))
+    return Html(re.sub(r"`(provhouse [\w -]+)`", r"<code>\1</code>", linked))
 
 
 def warnings(*answers: Result) -> None:
@@ -160,17 +172,25 @@ def failures() -> Iterator[None]:
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[Any]], style: str = "") -> None:
     """Show a table. With the style `scroll`, a long one scrolls under its heading."""
-    cells = [[tag("td", cell) for cell in row] for row in rows]
-    numeric = [cell.startswith('<td><span class="ph-number"') for cell in cells[0]] if cells else [False] * len(columns)
+    cells = [[breakable(cell) for cell in row] for row in rows]
+    numeric = [cell.startswith('<span class="ph-number"') for cell in cells[0]] if cells else [False] * len(columns)
     heads = (tag("th", name, style="number" * right) for name, right in zip(columns, numeric, strict=True))
-    body = tag("tbody", *(tag("tr", *row) for row in cells))
+    labels = [unescape(_TAGS.sub("", text(name))) for name in columns]
+    body = tag("tbody", *(tag("tr", *map(_cell, row, labels)) for row in cells))
+    style += " stacking" * (len(columns) > _MOST_UNSTACKED)
     st.html(tag("div", tag("table", tag("thead", tag("tr", *heads)), body), style=f"table {style}"))
+
+
+def _cell(content: Html, label: str) -> Html:
+    """A stacked table shows the label beside the content, and leaves out the cells that have none."""
+    return tag("td", content, **{"data-label": label} if _TAGS.sub("", content).strip() else {})
 
 
 def facts(pairs: Mapping[str, Any]) -> None:
     """Show names and values. Those with no value are left out."""
-    shown = ((tag("dt", name), tag("dd", value)) for name, value in pairs.items() if value not in (None, "", []))
-    st.html(tag("dl", *(part for pair in shown for part in pair), style="facts"))
+    given = {name: value for name, value in pairs.items() if value not in (None, "", [])}
+    parts = (part for name, value in given.items() for part in (tag("dt", name), tag("dd", breakable(value))))
+    st.html(tag("dl", *parts, style="facts"))
 
 
 def offset(name: str = "page") -> int:

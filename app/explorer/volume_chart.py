@@ -22,6 +22,10 @@ _COUNTED_AFRESH = 200_000
 """The graph keeps counts by the hour. Finer ones mean reading every event, which is done up to this many."""
 _WIDTHS = ("1s", "5s", "15s", "1m", "5m", "15m", "1h", "3h", "6h", "12h", "1d", "1w", "4w", "52w", "520w", "5200w")
 _UNITS = {"s": "second", "m": "minute", "h": "hour", "d": "day", "w": "week"}
+_DIFFERENCE = (
+    "The parts of one event, such as a run's start and its end, count once; a column's lineage is an event of its own; "
+    "and events that have no time, or are past retention, are left out."
+)
 _COLOURS = ["#2f74d8", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8b95a3"]
 
 
@@ -40,7 +44,9 @@ def chart(warehouse: Warehouse, status: Status, overview: Overview) -> None:
     unit = _UNITS[name[-1]]
     each = unit if size == 1 else f"{size} {unit}s"
     st.subheader("Events over time", anchor=False)
-    _draw(counts, status, width, f"Events per {each}", f"Time ({warehouse.settings.zone_name})")
+    _draw(counts, width, f"Events per {each}", f"Time ({warehouse.settings.zone_name})")
+    if counts.total() != status.events:
+        ui.write(f"The bars count {counts.total():,} events of {status.events:,} sent. {_DIFFERENCE}", style="faint")
 
 
 def _counts(warehouse: Warehouse, overview: Overview, first: int, last: int, width: int) -> Counter[tuple[int, str]]:
@@ -62,8 +68,11 @@ def _counts(warehouse: Warehouse, overview: Overview, first: int, last: int, wid
     return counts
 
 
-def _draw(counts: Counter[tuple[int, str]], status: Status, width: int, up: str, across: str) -> None:
-    types = list(status.event_types.items())
+def _draw(counts: Counter[tuple[int, str]], width: int, up: str, across: str) -> None:
+    totals = Counter[str]()
+    for (_, type), events in counts.items():
+        totals[type] += events
+    types = totals.most_common()
     labels = {type: f"{type[:30]} ({events:,})" for type, events in types[:_MOST_TYPES]}
     rest = sum(events for _, events in types[_MOST_TYPES:])
     legend = [*labels.values(), *([f"others ({rest:,})"] if rest else [])]
@@ -87,6 +96,9 @@ def _draw(counts: Counter[tuple[int, str]], status: Status, width: int, up: str,
             row.update({end: row[end] ** 2 / heights[row["from"] * 1000] for end in ("low", "high")})
     clock = "%H:%M:%S" if width < 60 * times.SECOND else "%H:%M" if width < times.HOUR else "%b %d %H:%M"
     axis = {"format": clock if width < 6 * times.HOUR else "%Y-%m-%d", "tickCount": 8, "labelOverlap": "greedy"}
+    if heights and max(heights) - min(heights) < 8 * times.SECOND:
+        # Otherwise the ticks fall between seconds, and their labels are rounded down.
+        axis["tickCount"] = {"interval": "second", "step": 1}
     spec = {
         "mark": {"type": "rect"},
         "encoding": {
@@ -97,9 +109,12 @@ def _draw(counts: Counter[tuple[int, str]], status: Status, width: int, up: str,
             "color": {
                 "field": "type",
                 "scale": {"domain": legend, "range": _COLOURS},
-                "legend": {"title": "Types, as stacked", "labelLimit": 260, "values": legend[::-1]},
+                "legend": None,
             },
             "tooltip": [{"field": "when"}, {"field": "type"}, {"field": "events", "format": ","}],
         },
     }
+    # The chart's own legend cannot wrap, and would leave the bars no room on a phone.
+    swatches = (ui.Html(f'<i class="ph-swatch" style="background:{colour}"></i>') for colour in _COLOURS)
+    ui.write(*(ui.tag("span", *entry) for entry in zip(swatches, legend, strict=False)), style="row faint legend")
     st.vega_lite_chart(rows, spec, height=230, alt=f"{up}, by type")

@@ -10,6 +10,7 @@ from provhouse.graph.rows import WRITE
 from provhouse.query.component_names import ComponentNames
 from provhouse.query.context import QueryContext
 from provhouse.query.flow_history import FlowHistory
+from provhouse.query.frames.resolver import row_graph
 from provhouse.results import ItemView
 from provhouse.stores import Stores
 
@@ -45,6 +46,11 @@ def pipelines(stores: Stores) -> list[str]:
 def event_types(stores: Stores) -> list[str]:
     """The types of event that occur, sorted."""
     return sorted(stores.graph.column("event_types"))
+
+
+def has_frames(stores: Stores) -> bool:
+    """Whether a pandas run is stored."""
+    return row_graph(stores.context()) is not None
 
 
 def resolve_item(stores: Stores, text: str) -> str:

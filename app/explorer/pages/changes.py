@@ -11,6 +11,7 @@ from .. import component_filter, figures, item_tables, ui, url_state
 from . import Page, Visit
 
 _NEW = ("page",)
+_NO_VALUES = "A property may hold a secret, so an edit's values are stored only with flow_values = true under [nifi]."
 
 
 def show(visit: Visit) -> None:
@@ -32,6 +33,8 @@ def show(visit: Visit) -> None:
 
 def table(changes: Sequence[FlowChange]) -> None:
     """Show changes, each leading to the items that it may have touched."""
+    if any(change.properties and not change.values for change in changes):
+        ui.write(_NO_VALUES, style="faint")
     rows = []
     for change in changes:
         values = {name: (each.before, each.after) for name, each in change.values.items()}

@@ -14,6 +14,10 @@ from . import Page, Visit
 _KINDS = ("table", "files", "topic", "database", "endpoint", "exposure", "dataset")
 _NEW = ("page",)
 _MOST_NAMED = 2
+_NONE = (
+    "No dataset was found. Datasets are what jobs declare, and the places in the URIs of records. "
+    "A file counts as the folder that it is in."
+)
 
 
 def show(visit: Visit) -> None:
@@ -31,7 +35,7 @@ def show(visit: Visit) -> None:
         found = ui.remembered(warehouse, "datasets", question, ask)
     ui.warnings(found)
     if not found.total:
-        ui.notice("No dataset was found. Datasets are what jobs declare, and the places in the URIs of records.")
+        ui.notice(_NONE)
         return
     if name and found.total == len(found.datasets) == 1:
         _one(found.datasets[0])

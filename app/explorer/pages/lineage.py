@@ -20,7 +20,7 @@ from . import Page, Visit
 
 _WAYS = {"both": ("backtrack", "impact"), "back": ("backtrack",), "forward": ("impact",)}
 _SUGGESTED = 15
-_HEIGHT = "calc(100vh - 13.6rem)"
+_HEIGHT = "min(100vh - 13.6rem, 130vw)"
 _OUTCOMES = ("lost", "held")
 _LEGEND = "Rounded: item · Square: event · Stack: folded, click to open · Dashed: inferred · START: what you asked for"
 

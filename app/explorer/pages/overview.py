@@ -95,7 +95,7 @@ def _cards(warehouse: Warehouse, status: Status, since: str | None) -> Iterator[
 
 def _totals(status: Status) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.metric("Events", f"{status.events:,}")
+        st.metric("Events", f"{status.events:,}", help="As they were sent, so a run's start and its end are two.")
         st.metric("Items", "unknown" if status.items is None else f"{status.items:,}")
         st.metric("Graph lag", f"{status.graph_lag:,}", help="Ledger entries that the graph has not taken yet.")
         st.metric("Quarantined", f"{status.quarantined:,}", help="Input that could not be read. It is listed below.")

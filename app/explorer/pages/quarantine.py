@@ -19,10 +19,13 @@ def table(warehouse: Warehouse) -> bool:
     found = warehouse.quarantine(ui.PAGE_ROWS, ui.offset())
     if found.total:
         st.subheader("Quarantine", anchor=False)
+        pieces = ui.counted(found.total, "piece")
+        ui.write(f"{pieces} of input could not be read, and no answer counts what is listed here.", style="faint")
         rows = (
-            [ui.when(each.time), each.origin, each.place, each.reason, each.excerpt[:300]] for each in found.entries
+            [ui.when(each.time), each.origin, each.place, each.reason, ui.tag("code", ui.text(each.excerpt, 300))]
+            for each in found.entries
         )
-        ui.table(["When", "From", "Place", "Reason", "Excerpt"], rows, "scroll")
+        ui.table(["When", "From", "Place", "Reason", "Excerpt"], rows, "scroll rejected")
         ui.pager(found.total)
     return bool(found.total)
 

@@ -45,6 +45,7 @@ def show(visit: Visit) -> None:
     _headline(warehouse, found, asked)
     if not found.totals["records"]:
         return
+    _note_on_datasets(warehouse, found, asked)
     if not asked["key"]:
         _key_suggestions(warehouse, found, asked)
     rows = (
@@ -58,16 +59,16 @@ def show(visit: Visit) -> None:
 def _fields(warehouse: Warehouse) -> dict[str, Any]:
     names = component_filter.labels(warehouse)
     ids = sorted(names, key=lambda id: names[id].casefold())
-    field = partial(url_state.text, width=200)
+    field = partial(url_state.text, width=170)
     with st.container(horizontal=True):
         asked = {
-            "item": field(
-                "File or item", "item", resets=(*_NEW, "from", "to"), placeholder="All that came in", width=300
+            "item": url_state.text(
+                "File or item", "item", resets=(*_NEW, "from", "to"), placeholder="All that came in"
             ),
             "start": field("Came in from", "from", resets=(*_NEW, "item"), placeholder="2026-01-05, or -2h"),
             "end": field("To", "to", resets=(*_NEW, "item"), placeholder="now"),
             "as_of": field("As of", "as_of", resets=_NEW, placeholder="now"),
-            "key": field("Key", "key", resets=_NEW, placeholder="An attribute", width=160),
+            "key": field("Key", "key", resets=_NEW, placeholder="An attribute", width=140),
             "destination": url_state.choice(
                 "Destination",
                 "destination",
@@ -75,7 +76,7 @@ def _fields(warehouse: Warehouse) -> dict[str, Any]:
                 resets=_NEW,
                 format_func=lambda id: names.get(id, id),
                 placeholder="Of the key",
-                width=220,
+                width=200,
             ),
         }
     return {name: value or None for name, value in asked.items()}
@@ -120,6 +121,17 @@ def _headline(warehouse: Warehouse, found: Reconciliation, asked: dict[str, Any]
     ui.write(summary, style="lead")
     if found.totals["records"]:
         st.html(figures.stacked({kind: found.totals[kind] for kind in reversed(_KINDS[1:])}))
+    if any(each.through for each in found.lost):
+        ui.write("A lost batch is one item on the Overview. Here each record that went into it counts.", style="faint")
+
+
+def _note_on_datasets(warehouse: Warehouse, found: Reconciliation, asked: dict[str, Any]) -> None:
+    """A full green bar over a history of tables could be read as a word on their rows."""
+    ids = list({each.id for each in found.delivered[: ui.PAGE_ROWS]})
+    views = ui.remembered(warehouse, "delivered", asked, lambda: item_sets.describe(warehouse.stores, ids, 0)).items
+    if any(view.kind in ("dataset", "column") for view in views):
+        words = "A table or a column counts as one record here, whatever became of its rows. "
+        ui.notice(ui.tag("span", words, ui.link("Runs", "/runs"), " shows the checks that failed."))
 
 
 def _key_suggestions(warehouse: Warehouse, found: Reconciliation, asked: dict[str, Any]) -> None:

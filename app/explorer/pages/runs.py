@@ -150,7 +150,7 @@ def _datasets(datasets: Sequence[RunDataset]) -> ui.Html | None:
         counts = {"row": each.rows, "byte": each.bytes}
         volume = ", ".join(ui.counted(count, noun) for noun, count in counts.items() if count is not None)
         lines.append(ui.tag("div", ui.item_link(each.id), " ", ui.tag("span", volume, style="faint")))
-    return ui.tag("div", *lines) if lines else None
+    return ui.tag("div", *lines, style="short") if lines else None
 
 
 PAGE = Page("Runs", "runs", "play_circle", 37, show, under="datasets")

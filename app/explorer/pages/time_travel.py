@@ -67,6 +67,8 @@ def show(visit: Visit) -> None:
             slider("Period", value=period, **url_state.tied("period", period, _NEW, _period))
         else:
             slider("Time", **url_state.tied("time", iso(end), _NEW, lambda time: {"at": time}))
+    if catalogue.has_frames(warehouse.stores):
+        ui.write("A pandas run shows here as its frames and steps, and not as their rows.", style="faint")
     if is_diff:
         _diff(warehouse, iso(start), iso(end), chosen, names)
     else:
@@ -94,7 +96,7 @@ def _state(warehouse: Warehouse, at: str, chosen: dict[str, Any], names: dict[st
     left, right = st.columns([2, 5])
     with left:
         ui.write(f"{ui.counted(whole.total, 'item')} held", style="heading")
-        _per_component({each.component: each.items for each in whole.components}, names, "Items")
+        _per_component({each.component: each.items for each in whole.components}, names, ("Last component", "Items"))
     with right:
         where = (
             f"at {names.get(chosen['component'], chosen['component'])}" if chosen["component"] else "at all components"
@@ -117,7 +119,7 @@ def _diff(warehouse: Warehouse, start: str, end: str, chosen: dict[str, Any], na
             events[each.component] += each.events
         where = f" at {names.get(chosen['component'], chosen['component'])}" if chosen["component"] else ""
         ui.write(f"{ui.counted(events.total(), 'event')} in this period{where}", style="heading")
-        _per_component(dict(events.most_common()), names, "Events")
+        _per_component(dict(events.most_common()), names, ("Component", "Events"))
     with right:
         first = next((name for name in _CHANGES if diff.totals[name]), "added")
         shown = url_state.get("list") if url_state.get("list") in _CHANGES else first
@@ -137,7 +139,7 @@ def _diff(warehouse: Warehouse, start: str, end: str, chosen: dict[str, Any], na
         ui.pager(diff.totals[shown])
 
 
-def _per_component(counts: dict[str, int], names: dict[str, str], unit: str) -> None:
+def _per_component(counts: dict[str, int], names: dict[str, str], columns: tuple[str, str]) -> None:
     rows = []
     for id, count in list(counts.items())[:_MOST_COMPONENTS]:
         name = ui.link(
@@ -146,7 +148,7 @@ def _per_component(counts: dict[str, int], names: dict[str, str], unit: str) -> 
         bar = ui.Html(f'<span class="ph-bar" style="width:{100 * count / max(counts.values()):.1f}%"></span>')
         rows.append([ui.tag("div", name, bar), ui.count(count)])
     if rows:
-        ui.table(["Component", unit], rows, "scroll breaking")
+        ui.table(columns, rows, "scroll breaking")
     if len(rows) < len(counts):
         ui.write(f"and {ui.counted(len(counts) - len(rows), 'more component')}; choose one above", style="faint")
 

@@ -18,6 +18,7 @@ from provhouse.app import sample
 from provhouse.app.explorer.access import Access, AccessCheck
 from provhouse.app.explorer.options import ExplorerOptions
 from provhouse.app.tokens import Tokens
+from support import two_runs
 from support.exploring import Tab, exploring
 from support.nifi_files import Flow
 from support.nifi_format import write_files
@@ -114,8 +115,10 @@ def test_a_newcomer_signs_in_uploads_a_bad_file_loads_the_sample_and_uploads_a_g
         tab.click("Sign in")
         assert page.url == url + "/?from=a-friend"
 
-        upload("notes.json", b'{"component": "half')
-        expect(page.get_by_role("alert")).to_contain_text("notes.json")
+        for _ in range(2):
+            upload("notes.json", b'{"component": "half')
+            expect(page.get_by_role("alert")).to_contain_text("notes.json")
+            expect(tab.main).to_contain_text("1 piece of input could not be read")
         tab.click("Load the sample")
         expect(tab.main).to_contain_text("107 stored")
         page.get_by_text("Upload events").click()
@@ -167,6 +170,14 @@ def test_signing_in_and_every_page_work_on_mongodb_and_neo4j(browser, tmp_path, 
             tab.open(path)
             expect(tab.main).to_contain_text(words)
         expect(tab.main).to_contain_text("Queries run on Neo4j")
+        with provhouse.open(tmp_path, ledger=mongo_url, graph=neo4j_url) as warehouse:
+            two_runs.add_reported(warehouse, "roll-up", "no such column")
+            two_runs.add_tracked(warehouse)
+        for job, difference in {"roll-up": "Statuscompletedfailed", "nightly": "7.0 → 14.0box:2"}.items():
+            tab.open(f"/runs?job={job}")
+            tab.click(tab.main.locator("tbody a").first)
+            tab.click("Compare with the run before")
+            expect(tab.main).to_contain_text(difference)
         tab.page.get_by_role("button", name="Sign out").click()
         expect(tab.page.get_by_label("Access token")).to_be_visible()
         assert tab.problems == []

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from provhouse.app.reports import Report, Reports
 from provhouse.app.reports.schedule_store import ScheduleStore
+from support.serving import hosting
 
 
 def cells(tab, table, column):
@@ -19,7 +20,8 @@ def test_the_overview_shows_volumes_the_map_sources_and_the_quarantine(tab, expl
     explorer.warehouse.add({"outputs": ["without a component"]}, origin="careless")
     tab.open("/")
     expect(tab.page.get_by_test_id("stMetricValue").first).to_have_text(f"{explorer.warehouse.status().events:,}")
-    expect(tab.page.get_by_test_id("stVegaLiteChart")).to_contain_text("check (34)")
+    expect(tab.page.get_by_test_id("stVegaLiteChart")).to_contain_text("Events per")
+    expect(tab.main.locator(".ph-legend")).to_contain_text("check (34)")
     expect(tab.page.locator(".sheet text").get_by_text("36", exact=True)).to_be_attached()
     expect(tab.main.get_by_role("row").filter(has_text="sample")).to_contain_text("2026-01-05 08:00:00.000Z")
     expect(tab.main.get_by_role("row").filter(has_text="careless")).to_contain_text("component")
@@ -27,6 +29,32 @@ def test_the_overview_shows_volumes_the_map_sources_and_the_quarantine(tab, expl
         tab.node("load-rates").press("Enter")
     expect(tab.main).to_contain_text("4 items")
     expect(tab.page.get_by_role("combobox", name="Component")).to_have_value("load-rates")
+
+
+def test_each_pipeline_that_posts_with_no_token_is_a_source_after_its_first_post(tab, explorer):
+    with hosting(explorer.warehouse) as served:
+        for day, pipeline in enumerate(("north", "south"), 1):
+            event = {"component": "till", "pipeline": pipeline, "time": f"2026-01-0{day}T09:00Z", "ends": ["receipt"]}
+            served.client.post("/api/v1/assertions", json=event).raise_for_status()
+        tab.open("/")
+        expect(tab.main.get_by_role("row").filter(has_text="(POST ")).to_contain_text(
+            ["north (POST /api/v1/assertions)2026-01-01 09:00", "south (POST /api/v1/assertions)2026-01-02 09:00"]
+        )
+
+
+def test_on_a_phone_a_table_shows_all_its_columns_and_a_drawing_stays_in_view(tab):
+    wide = tab.page.viewport_size
+    tab.open("/lineage?item=order:1019&way=back&depth=1")
+    tab.click(tab.node("check-order"))
+    try:
+        tab.page.set_viewport_size({"width": 400, "height": 900})
+        expect(tab.node("check-order")).to_be_in_viewport(ratio=1)
+        tab.open("/search?q=order:1019/priced")
+        for cell in tab.main.locator("tbody td").all():
+            expect(cell).to_be_in_viewport(ratio=1)
+        expect(tab.main.locator("tbody td")).to_have_count(5)
+    finally:
+        tab.page.set_viewport_size(wide)
 
 
 def test_search_by_attribute_type_and_time(tab):

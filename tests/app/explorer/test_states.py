@@ -74,6 +74,31 @@ def test_a_state_that_was_changed_in_place_is_shown_as_it_was(tab):
     expect(fact(tab, "status")).to_have_text("valid")
 
 
+def test_a_renamed_item_is_called_what_it_was_in_each_state(tab, explorer):
+    for n, name in enumerate(("draft.txt", "final.txt")):
+        explorer.warehouse.add(step(f"name{n}", 100 + n, [], [{"id": "letter", "attributes": {"filename": name}}]))
+    tab.open("/lineage?item=letter&way=back")
+    expect(tab.panel.locator(".ph-title")).to_have_text("final.txt")
+    expect(tab.node("draft.txt")).to_contain_text("later final.txt")
+    tab.click(tab.node("draft.txt"))
+    expect(tab.panel.locator(".ph-title")).to_have_text("draft.txt")
+
+
+def test_a_huge_attribute_is_cut_says_so_and_can_be_downloaded_whole(tab, explorer):
+    attributes = {"body": "x" * 150_000, "size": "large"}
+    explorer.warehouse.add(step("scan", 110, [], [{"id": "scan:1", "attributes": attributes}]))
+    tab.open("/lineage?item=scan:1")
+    for node in (None, tab.page.locator(".ph-node[data-node^=event]")):
+        if node:
+            tab.click(node)
+        expect(fact(tab, "body")).to_contain_text("… (150,000 characters)")
+        expect(fact(tab, "size")).to_have_text("large")
+        assert len(tab.main.inner_html()) < 50_000
+        assert tab.panel.evaluate("panel => panel.scrollWidth <= panel.clientWidth")
+    tab.click(tab.panel.get_by_text("Raw ledger entry"))
+    assert attributes["body"].encode() in tab.download("Cut short: download it all")
+
+
 def test_an_event_lists_all_that_it_touched_and_leads_to_what_it_reached(tab, explorer):
     parts = [f"crate:{n:02}" for n in range(60)]
     explorer.warehouse.add({"component": "unpack", "inputs": ["crate"], "outputs": parts})

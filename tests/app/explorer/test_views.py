@@ -4,28 +4,14 @@ import csv
 import io
 from urllib.parse import quote
 
-import pandas
 import pytest
 from playwright.sync_api import expect
 
 from provhouse.app.explorer import sql_gallery
-from provhouse.capture import Recorder
 from provhouse.model import Component
+from support import two_runs
 
 ODD = "<u id=odd>u</u> **b** $x$"
-RUN = "0190c0de-0000-7000-8000-00000000000"
-
-
-def run_event(number, state, **more):
-    return {
-        "eventType": state,
-        "eventTime": f"2026-01-05T12:0{number}:{'00' if state == 'START' else '30'}Z",
-        "producer": "https://example.org",
-        "run": {"runId": f"{RUN}{number}", **more},
-        "job": {"namespace": "views", "name": f"roll-up {ODD}", "facets": {"sql": {"query": "select 1 as total"}}},
-        "inputs": [{"namespace": "postgres://views", "name": "db.sales"}],
-        "outputs": [{"namespace": "postgres://views", "name": "db.totals"}],
-    }
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -38,14 +24,8 @@ def history(explorer):
         lost = {"ends": [parcel["id"]], "failed": True, "details": f"=jammed {ODD}"}
         sent = {"outputs": [{"id": parcel["id"], "uri": "file:///van/load"}]}
         steps.append({"component": f"sort {ODD}", "time": f"{time}.5Z", **(sent if number % 4 else lost)})
-    error = {"errorMessage": {"message": f"no such column {ODD}", "programmingLanguage": "SQL"}}
-    steps += [
-        run_event(1, "START"),
-        run_event(1, "COMPLETE"),
-        run_event(2, "START"),
-        run_event(2, "FAIL", facets=error),
-    ]
     assert not explorer.warehouse.add(steps, origin="views").rejected
+    two_runs.add_reported(explorer.warehouse, f"roll-up {ODD}", f"no such column {ODD}")
 
 
 def shows(tab, *texts):
@@ -105,17 +85,14 @@ def test_a_failed_run_leads_to_its_error_its_sql_and_its_datasets(tab):
 
 
 def test_two_pandas_runs_lead_to_the_row_that_changed(tab, explorer):
-    with Recorder(explorer.warehouse) as recorder:
-        for weight in (2, 9):
-            with recorder.run("nightly") as run:
-                boxes = pandas.DataFrame({"n": [1, 2, 3], "van": ["a", "b", "b"], "kg": [None, weight, 5]})
-                boxes = run.track(boxes, "box", key="n")
-                run.output(boxes.dropna().groupby("van").agg(kg=("kg", "sum")).reset_index(), "van", key="van")
+    two_runs.add_tracked(explorer.warehouse)
     tab.open("/runs?job=nightly")
     tab.click(tab.main.locator("tbody a").first)
     shows(tab, "dropna32")
     tab.click("Compare with the run before")
     expect(tab.main.get_by_role("row").filter(has_text="van:b")).to_contain_text("7.0 → 14.0box:2")
+    tab.open("/search?q=box:&view=explain")
+    shows(tab, "None of these items can be explained", "Runs gives the rows in and out")
 
 
 def test_the_console_runs_sql_and_keeps_its_guard(tab):
