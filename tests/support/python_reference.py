@@ -38,6 +38,17 @@ _ANSWERS = """\
 
 An answer's attributes are the keys of its JSON. Each answer is followed by the types of its parts. You receive these
 classes and never make them, so their names and modules are not public.
+
+These attributes mean the same wherever they stand, and are not explained again:
+
+| Attribute | Meaning |
+|---|---|
+| `component`, `component_name` | A component's id, and the name to show for it |
+| `item`, `event` | The id of an item, and that of an event |
+| `time`, `start`, `end`, `first`, `last` | As a `str`, a time in ISO 8601. Only a lineage's `start` is an item. |
+| `total` | How many there are in all, where the answer holds one page of them |
+| `truncated` | Whether a limit cut the answer short |
+| `summary`, `text` | The answer, or the finding, in words |
 """
 _WIDTH = 100
 _SECTION = re.compile(r"(?m)^(?P<title>Args|Attributes|Raises|Returns|Yields):(?P<entries>(\n {4}.*)+)")
@@ -82,7 +93,7 @@ def _entry(name: str, thing) -> Iterator[str]:
     if is_made and any(getattr(node, "name", "") == "__init__" for node in _source(thing).body):
         yield _signature(thing.__name__, thing.__init__)
     yield _docstring(thing)
-    yield _table({field: row for field, row in _fields(thing).items() if _is_public(name, field)})
+    yield _list({field: line for field, line in _fields(thing).items() if _is_public(name, field)})
     for member, method in _methods(name, thing).items():
         yield f"#### {name.removeprefix(_module_of(name) + '.')}.{member}"
         yield from _function(f"{name}.{member}", method)
@@ -127,7 +138,7 @@ def _answer(heading: str, kind: type) -> Iterator[str]:
     yield heading
     yield _docstring(kind)
     common = () if kind is Result or not issubclass(kind, Result) else Result.__struct_fields__
-    yield _table({name: row for name, row in _fields(kind).items() if name not in common})
+    yield _list({name: line for name, line in _fields(kind).items() if name not in common})
     for node in _source(kind).body if kind is not Result else ():
         if isinstance(node, ast.FunctionDef) and node.name.startswith("to_"):
             yield from _function(node.name, getattr(kind, node.name))
@@ -156,19 +167,19 @@ def _returned(function):
 
 
 def _fields(kind: type) -> dict[str, str]:
-    """Each annotated attribute's row of a table. Its meaning is the string that follows it in the source."""
-    rows = {}
+    """Each annotated attribute's line of a list. Its meaning is the string that follows it in the source, if any."""
+    lines = {}
     for base in _our_bases(kind):
         for node, following in pairwise([*_source(base).body, None]):
             if isinstance(node, ast.AnnAssign) and not node.target.id.startswith("_"):
                 meaning = following.value.value if isinstance(following, ast.Expr) else ""
-                cells = (f"`{node.target.id}`", f"`{_type(node.annotation)}`", " ".join(meaning.split()))
-                rows[node.target.id] = "| {} | {} | {} |".format(*(cell.replace("|", "\\|") for cell in cells))
-    return rows
+                declared = f"- `{node.target.id}` (`{_type(node.annotation)}`)"
+                lines[node.target.id] = f"{declared}: {' '.join(meaning.split())}" if meaning else declared
+    return lines
 
 
-def _table(rows: dict[str, str]) -> str:
-    return "\n".join(["| Attribute | Type | Meaning |", "|---|---|---|", *rows.values()]) if rows else ""
+def _list(lines: dict[str, str]) -> str:
+    return "\n".join(["Attributes:", "", *lines.values()]) if lines else ""
 
 
 def _signature(name: str, function) -> str:
