@@ -10,9 +10,8 @@ import msgspec
 
 from provhouse import drawing
 from provhouse._util import times
-from provhouse._util.text import counted
+from provhouse._util.text import counted, short
 from provhouse.addresses.spellings import parse_id
-from provhouse._util.text import short
 from provhouse.analysis.dataset_names import place_name
 from provhouse.analysis.datasets import Dataset, Datasets, Job, Route
 from provhouse.drawing.picture import Theme

@@ -69,7 +69,7 @@ def _listing(schedules: list[Schedule], chosen: str) -> None:
             [
                 name,
                 filters,
-                ui.tag("span", ui.tag("code", report.cron), f" · {report.zone}"),
+                ui.tag("span", ui.tag("code", report.cron), f" ({report.zone})"),
                 upcoming,
                 ui.tag("span", targets, only, " ", failed),
             ]
