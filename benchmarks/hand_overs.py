@@ -28,6 +28,8 @@ METHOD = (
     "is read halfway through."
 )
 _RUNS = 5
+_DRAWS = 200
+"""From each repository. Backtracks come in a few sizes, so the median of a small draw jumps between them."""
 _DEEP = 10
 _LARGEST = 300
 """Items in a backtrack. Larger ones would take most of the benchmark's time, and not move a median."""
@@ -156,7 +158,7 @@ def measure(quick: bool) -> Findings:
         with ExitStack() as stack:
             ours, released = timers(stack, Stores(folder / "ours"), Stores(folder / "released"))
             with provhouse.open(folder / "ours") as warehouse:
-                items = drawn(warehouse, 12 if quick else 60)
+                items = drawn(warehouse, 12 if quick else _DRAWS)
             figures = beside_release("Embedded", 1.2, ours, released, items)
         with ExitStack() as stack:
             pair = [stack.enter_context(warehouses.servers(folder / name)) for name in ("one", "other")]

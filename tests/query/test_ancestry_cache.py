@@ -1,5 +1,8 @@
 """A backtrack that fetches ahead asks the stores little, and answers as one that does not."""
 
+import sqlite3
+from contextlib import closing
+
 import neo4j
 import pytest
 
@@ -47,3 +50,26 @@ def test_what_questions_share_follows_another_process(stores):
         before = writer.graph.retained()
         writer.graph.retain(before, type(before)(((0, 10**6),)), (0, 10**6))
         assert "retention load" in reader.backtrack("x4").warnings[0]
+
+
+def test_a_backtrack_follows_an_entry_that_the_graph_lacks_and_an_erasure(stores):
+    arguments = {name.removeprefix("PROVHOUSE_").lower(): value for name, value in stores.items()}
+    order = {"id": "order", "attributes": {"city": "Lisbon"}, "subjects": ["ann"]}
+    with provhouse.open(**arguments) as reader, provhouse.open(**arguments) as writer:
+        writer.add({"component": "shop", "time": 1, "outputs": [order]})
+        assert [reader.backtrack("order").items[0].attributes for _ in range(2)] == [{"city": "Lisbon"}] * 2
+        writer.erase("ann", yes=True)
+        assert [reader.backtrack("order").items[0].attributes for _ in range(2)] == [{}] * 2
+        writer.writer.background_projector.want = lambda position: None
+        writer.add({"component": "refund", "time": 2, "inputs": ["order"], "outputs": ["order"]})
+        assert reader.backtrack("order").events[-1].component == "refund"
+
+
+@pytest.mark.parametrize("store, table", [("ledger", "packed_of"), ("graph", "link")])
+def test_a_backtrack_that_holds_both_files_names_the_one_that_is_damaged(warehouse, store, table):
+    warehouse.add(chain(3))
+    assert warehouse.backtrack("x3") == warehouse.backtrack("x3")
+    with closing(sqlite3.connect(getattr(warehouse, store).path)) as file:
+        file.execute(f"DROP TABLE {table}")
+    with pytest.raises(provhouse.StoreError, match=f"the {store} at .* is damaged"):
+        warehouse.backtrack("x3")
