@@ -13,6 +13,7 @@ Moment = str | int | float | datetime | date
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
 _EARLIEST = -62135510400 * SECOND
 _LATEST = 253402128000 * SECOND
@@ -150,6 +151,9 @@ def to_datetime(micros: int, zone: tzinfo = UTC) -> datetime:
 def iso(micros: int, zone: tzinfo = UTC) -> str:
     """ISO 8601 with the zone, to the millisecond unless the time is finer."""
     precision = "microseconds" if micros % 1000 else "milliseconds"
+    if zone is UTC:
+        # It is much faster without a zone, and an answer may have a time for each of many events.
+        return (_NAIVE_EPOCH + timedelta(0, 0, micros)).isoformat("T", precision) + "Z"
     return to_datetime(micros, zone).isoformat(timespec=precision).replace("+00:00", "Z")
 
 
