@@ -18,7 +18,7 @@ def canonical_name(id: str, prefix_rules: PrefixRules = ()) -> str:
     """A name that is equal for every spelling of one dataset or object. An id that is no address is its own name."""
     if ":" in id or id.startswith(("file/", "dbfs/")):
         if address := parse_id(id):
-            return str(resolved(address, prefix_rules))
+            return str(resolved(address, prefix_rules) if prefix_rules else address)
         if id.startswith(_GLUE):
             table, at, version = id.partition("@")
             id = table.lower() + at + version

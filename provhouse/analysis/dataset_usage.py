@@ -4,13 +4,12 @@ A dataset is either *declared*, an item that a job calls a dataset or a table, o
 received from. The temporary table `uses` puts both in one form: a row for each event, dataset and direction.
 """
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from provhouse.addresses import PrefixRules
-from provhouse.analysis.dataset_names import DatasetNames
-from provhouse.graph.address_rows import DECLARED
-from provhouse.graph.base import Graph, chunks
+from provhouse.analysis.dataset_names import AT_ONCE, DatasetNames, insert, kind_of
+from provhouse.graph.base import Graph
 from provhouse.graph.rows import EARLIEST, LATEST
 
 if TYPE_CHECKING:
@@ -43,16 +42,51 @@ class Flow(NamedTuple):
 class Declared(NamedTuple):
     """What the writes and ends of one spelling of a declared dataset say."""
 
-    item: str
-    kind: str | None
+    dataset: str
     written: int | None
     dropped: int | None
     schema: str | None
     """The latest, as JSON."""
 
 
+class Listed(NamedTuple):
+    """A dataset, before its figures are fetched."""
+
+    id: str
+    names: list[str] | None
+    """All those of a declared dataset."""
+    stated_kind: str | None
+
+    @property
+    def kind(self) -> str:
+        """As a job stated it, or else as the id shows."""
+        return self.stated_kind or kind_of(self.id, self.names is not None)
+
+
+class LeftOut(NamedTuple):
+    """How many of a component's inputs, or outputs, a map lacks."""
+
+    component: str
+    is_write: bool
+    datasets: int
+
+
+class Surroundings(NamedTuple):
+    """The part of the map around some datasets."""
+
+    usages: list[Usage]
+    flows: list[Flow]
+    """Those that end at the components of `usages`."""
+    touching: set[str]
+    """The components that used the datasets, or that their records reached."""
+    left_out: list[LeftOut]
+
+
 class DatasetUsage:
-    """The figures for the events from `start` to `end`. The datasets are those known by `end`."""
+    """The figures for the events from `start` to `end`. The datasets are those known by `end`.
+
+    Call `choose` with the datasets to show before any method but `listed`.
+    """
 
     def __init__(self, database: "DuckDBPyConnection", graph: Graph, rules: PrefixRules, start: int, end: int) -> None:
         self._database = database
@@ -61,44 +95,58 @@ class DatasetUsage:
         database.execute(f"CREATE TEMP VIEW known AS FROM stored_rows WHERE role IS NOT NULL AND {known}")
         database.execute(f"CREATE TEMP VIEW moved AS FROM transfers WHERE {known}")
         database.execute(_DECLARED_ITEMS)
-        self.declared = [Declared(*row) for row in database.execute(_DECLARED_FACTS).fetchall()]
-        self.names = DatasetNames([each.item for each in self.declared], self._aliases(graph), rules)
-        self._name_datasets()
+        database.execute(_DECLARED)
+        self.names = DatasetNames(database, graph, rules)
+        places = self.names.of_places(self._rows(f"SELECT DISTINCT place, host FROM {_MOVED}"))
+        database.execute("CREATE TEMP TABLE place_names (place VARCHAR, host VARCHAR, dataset VARCHAR)")
+        insert(database, "place_names", [(place, host, dataset) for (place, host), dataset in places.items()])
         database.execute(_USES)
+        database.execute(_USAGES, [start])
 
-    def usages(self) -> list[Usage]:
-        """Each component's reads and writes of each dataset."""
-        return [Usage(*row) for row in self._database.execute(_USAGES, [self._start]).fetchall()]
+    def listed(self) -> Iterator[Listed]:
+        """The datasets in order of id; with a start, only those used since. Ask nothing else until the last."""
+        self._database.execute(_LISTED, [self._start == EARLIEST])
+        while rows := self._database.fetchmany(AT_ONCE):
+            yield from map(Listed._make, rows)
 
-    def flows(self) -> list[Flow]:
-        """Which reads reached which writers, found by following the records themselves."""
-        return [Flow(*row) for row in self._database.execute(_FLOWS, [self._start]).fetchall()]
+    def choose(self, ids: Sequence[str]) -> None:
+        """Say which datasets the other methods are about."""
+        self._database.execute("CREATE TEMP TABLE chosen (dataset VARCHAR)")
+        insert(self._database, "chosen", [(id,) for id in ids])
 
-    def column_items(self) -> list[str]:
-        """The ids of the columns that links name."""
-        return [item for (item,) in self._database.execute(_COLUMNS).fetchall()]
+    def declared(self) -> list[Declared]:
+        """What each spelling of the chosen datasets says, the one that was written or dropped last at the end."""
+        return list(map(Declared._make, self._rows(_CHOSEN_DECLARED)))
 
-    def _aliases(self, graph: Graph) -> list[tuple[str, str]]:
-        """Each dataset with the other names that were declared for it, however late."""
-        return sorted(
-            (item, name)
-            for some in chunks([each.item for each in self.declared])
-            for item, name, flags in graph.rows("other_names", items=some, names=[], ids=[])
-            if flags & DECLARED
+    def columns(self) -> list[tuple[str, str]]:
+        """The columns that links name, each with its dataset, in order. Those of the chosen datasets are all there."""
+        found = self._rows(_COLUMNS)
+        canonical = {table: self.names.canonical(table) for table in {table for table, _ in found}}
+        datasets = self.names.declared(set(canonical.values()))
+        return [(datasets[canonical[table]], column) for table, column in found if canonical[table] in datasets]
+
+    def surroundings(self, most: int | None) -> Surroundings:
+        """The map around the chosen datasets. Of its other inputs a component keeps about `most`, and so of outputs."""
+        self._database.execute(_FLOWS, [self._start])
+        self._database.execute(_NEAR)
+        self._database.execute(_NEAR_USAGES, [most])
+        return Surroundings(
+            list(
+                map(Usage._make, self._rows("SELECT * EXCLUDE (is_kept) FROM near_usages WHERE is_kept ORDER BY ALL"))
+            ),
+            list(map(Flow._make, self._rows(_NEAR_FLOWS))),
+            {component for (component,) in self._rows("FROM touching")},
+            list(map(LeftOut._make, self._rows(_LEFT_OUT))),
         )
 
-    def _name_datasets(self) -> None:
-        items = self._database.execute("SELECT item, table_item FROM declared_items").fetchall()
-        self._store("item_names", ("item", "dataset"), ((item, self.names.declared(table)) for item, table in items))
-        self._store("address_names", ("address", "dataset"), self.names.addresses().items())
-        places = self.names.of_places(self._database.execute(f"SELECT DISTINCT place, host FROM {_MOVED}").fetchall())
-        rows = ((place, host, dataset) for (place, host), dataset in places.items())
-        self._store("place_names", ("place", "host", "dataset"), rows)
+    def contained(self) -> list[tuple[str, str]]:
+        """Each database that records went to or came from, with each declared table in it, if either is chosen."""
+        places = self._rows("SELECT DISTINCT dataset FROM usages ANTI JOIN dataset_names USING (dataset)")
+        databases = [id for (id,) in places if kind_of(id, False) == "database"]
+        return self._database.execute(_CONTAINED, [databases]).fetchall() if databases else []
 
-    def _store(self, table: str, columns: tuple[str, ...], rows: Iterable[tuple[str | None, ...]]) -> None:
-        values = [list(column) for column in zip(*rows, strict=True)] or [[] for _ in columns]
-        selected = ", ".join(f"unnest(?::VARCHAR[]) AS {column}" for column in columns)
-        self._database.execute(f"CREATE TEMP TABLE {table} AS SELECT {selected}", values)
+    def _rows(self, query: str) -> list[Any]:
+        return self._database.execute(query).fetchall()
 
 
 _DECLARED_ITEMS = """
@@ -116,14 +164,40 @@ _DECLARED_ITEMS = """
     FROM items UNION SELECT table_item, table_item FROM items"""
 """A run that names a version of a table reads an item of its own, which counts as the table here."""
 
-_DECLARED_FACTS = """
-    SELECT table_item, max(kind) FILTER (item = table_item),
-        max(time_us) FILTER (role = 'write' AND NOT failed), max(time_us) FILTER (role = 'end'),
-        arg_max(attributes['schema'], (time_us, event))
-    FROM known JOIN declared_items USING (item) GROUP BY table_item
-    ORDER BY min(time_us) FILTER (role = 'write') NULLS LAST, table_item"""
+_DECLARED = """
+    CREATE TEMP TABLE declared AS
+    SELECT row_number() OVER (ORDER BY min(time_us) FILTER (role = 'write') NULLS LAST, table_item) AS rank,
+        table_item AS item, max(kind) FILTER (known.item = table_item) AS kind,
+        max(time_us) FILTER (role = 'write' AND NOT failed) AS written, max(time_us) FILTER (role = 'end') AS dropped,
+        arg_max(stored_attributes['schema'], (time_us, event)) AS schema
+    FROM known JOIN declared_items USING (item) GROUP BY table_item ORDER BY rank"""
 
-_COLUMNS = "SELECT DISTINCT item FROM known WHERE type = 'column' AND contains(item, '#')"
+_CHANGED = f"(coalesce(greatest(written, dropped), {EARLIEST}), rank)"
+
+_CHOSEN_DECLARED = f"""
+    SELECT dataset, written, dropped, schema
+    FROM chosen JOIN dataset_names USING (dataset) JOIN declared ON item = name ORDER BY {_CHANGED}"""
+
+_LISTED = f"""
+    SELECT dataset, names, kind
+    FROM (
+        SELECT dataset, list(name) AS names, arg_max(kind, {_CHANGED}) FILTER (kind IN ('table', 'exposure')) AS kind
+        FROM dataset_names LEFT JOIN declared ON item = name GROUP BY dataset
+    )
+    FULL JOIN (SELECT DISTINCT dataset, true AS is_used FROM usages) USING (dataset)
+    WHERE ? OR is_used ORDER BY dataset"""
+
+_COLUMNS = """
+    SELECT table_item, item[length(table_item) + 2:] FROM (
+        SELECT DISTINCT item, regexp_replace(item, '#[^#]*$', '') AS table_item
+        FROM known WHERE type = 'column' AND contains(item, '#')
+    )
+    WHERE table_item NOT IN (SELECT name FROM dataset_names ANTI JOIN chosen USING (dataset)) ORDER BY item"""
+
+_CONTAINED = """
+    SELECT DISTINCT place, dataset FROM (SELECT unnest(?::VARCHAR[]) AS place) JOIN dataset_names
+    ON starts_with(canonical, place || '.') OR starts_with(canonical, place || '/')
+    WHERE place IN (FROM chosen) OR dataset IN (FROM chosen) ORDER BY ALL"""
 
 _MOVED = """(
     FROM moved ANTI JOIN (SELECT item FROM declared_items) USING (item)
@@ -137,8 +211,9 @@ _USES = f"""
     CREATE TEMP TABLE uses AS
     SELECT position, component, pipeline, time_us, dataset, role = 'write' AS is_write, NULL::VARCHAR AS item,
         type != 'job' AS is_counted, {EARLIEST} AS since,
-        try_cast(attributes['rows'] AS BIGINT) AS row_count, try_cast(attributes['bytes'] AS BIGINT) AS byte_count
-    FROM known JOIN item_names USING (item)
+        try_cast(stored_attributes['rows'] AS BIGINT) AS row_count,
+        try_cast(stored_attributes['bytes'] AS BIGINT) AS byte_count
+    FROM known JOIN declared_items USING (item) JOIN dataset_names ON dataset_names.name = table_item
     WHERE type NOT IN ('dataset', 'version') AND (role = 'read' OR role = 'write' AND NOT failed)
     UNION ALL
     SELECT DISTINCT position, component, pipeline, time_us, coalesce(address_names.dataset, place_names.dataset),
@@ -147,11 +222,12 @@ _USES = f"""
         if(type = 'FETCH', time_us, {EARLIEST}), NULL::BIGINT, NULL::BIGINT
     FROM {_MOVED} AS moved
     JOIN place_names ON place_names.place = moved.place AND place_names.host IS NOT DISTINCT FROM moved.host
-    LEFT JOIN address_names ON address_names.address = moved.address"""
+    LEFT JOIN (SELECT DISTINCT canonical, dataset FROM dataset_names) AS address_names ON canonical = moved.address"""
 """`item` is the record that was received or sent, or null where the event as a whole read or wrote the dataset."""
 
 _USAGES = f"""
-    SELECT dataset, component, is_write, count(*) FILTER (is_counted), max(time_us) FILTER (is_counted),
+    CREATE TEMP TABLE usages AS
+    SELECT dataset, component, is_write, count(*) FILTER (is_counted), max(time_us) FILTER (is_counted) AS last_us,
         sum(row_count) FILTER (is_write), sum(byte_count) FILTER (is_write), arg_max(pipeline, (time_us, pipeline))
     FROM (
         SELECT DISTINCT ON (position, dataset, is_write) * FROM uses WHERE coalesce(time_us, {EARLIEST}) >= ?
@@ -160,6 +236,7 @@ _USAGES = f"""
     GROUP BY dataset, component, is_write"""
 
 _FLOWS = f"""
+    CREATE TEMP TABLE flows AS
     WITH RECURSIVE records AS MATERIALIZED (
         SELECT position, item, role, derives, time_us FROM known ANTI JOIN declared_items USING (item)
         WHERE type NOT IN ('column', 'version') AND role != 'end'
@@ -185,8 +262,40 @@ _FLOWS = f"""
         SELECT component, dataset, uses.time_us, taken.item
         FROM uses JOIN taken USING (position) WHERE is_write AND uses.item IS NULL
     )
-    SELECT source, reader, component, dataset, max(time_us)
+    SELECT source, reader, component AS writer, dataset AS target, max(time_us)
     FROM written JOIN carried USING (item)
     WHERE coalesce(time_us, {LATEST}) >= since AND coalesce(time_us, {EARLIEST}) >= ?
     GROUP BY source, reader, component, dataset"""
 """Two sources that share processors stay apart, since it is records that are followed and not connections."""
+
+_NEAR = """
+    CREATE TEMP TABLE touching AS
+    SELECT component FROM usages SEMI JOIN chosen USING (dataset)
+    UNION SELECT writer FROM flows WHERE source IN (FROM chosen);
+    CREATE TEMP VIEW near_components AS FROM touching UNION SELECT reader FROM flows WHERE writer IN (FROM touching)"""
+
+_NEAR_USAGES = """
+    CREATE TEMP TABLE near_usages AS
+    WITH linked AS (
+        SELECT target FROM flows WHERE source IN (FROM chosen)
+        UNION SELECT source FROM flows WHERE target IN (FROM chosen)
+    )
+    SELECT * EXCLUDE (is_chosen, is_linked),
+        is_chosen OR row_number() OVER (side ORDER BY last_us DESC NULLS LAST, dataset) = 1
+            OR coalesce(row_number() OVER (side ORDER BY is_linked DESC, last_us DESC NULLS LAST, dataset) <= ?, true)
+        AS is_kept
+    FROM (
+        SELECT *, dataset IN (FROM chosen) AS is_chosen, dataset IN (FROM linked) AS is_linked
+        FROM usages SEMI JOIN near_components USING (component)
+    )
+    WINDOW side AS (PARTITION BY component, is_write)"""
+"""A component keeps its latest, which gives its time. Those that share records with a chosen one go first."""
+
+_NEAR_FLOWS = """
+    WITH left_out AS (FROM near_usages WHERE NOT is_kept)
+    FROM flows SEMI JOIN near_components ON component = writer
+    ANTI JOIN left_out AS output ON output.is_write AND output.component = writer AND output.dataset = target
+    ANTI JOIN left_out AS input ON NOT input.is_write AND input.component = reader AND input.dataset = source
+    ORDER BY ALL"""
+
+_LEFT_OUT = "SELECT component, is_write, count(*) FROM near_usages WHERE NOT is_kept GROUP BY ALL ORDER BY ALL"

@@ -1,6 +1,6 @@
 """`datasets`: the tables, folders, topics, databases and endpoints, with their writers and readers, and their map."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
@@ -9,13 +9,16 @@ from msgspec import Struct
 
 from provhouse import attribute_rules
 from provhouse._util.times import Moment
-from provhouse.analysis.dataset_names import kind_of, place_name
-from provhouse.analysis.dataset_usage import DatasetUsage, Flow, Usage
+from provhouse.analysis.dataset_names import place_name
+from provhouse.analysis.dataset_usage import DatasetUsage, Flow, Listed, Usage
 from provhouse.graph.rows import EARLIEST
-from provhouse.query.context import QueryContext, page, plain
+from provhouse.query.context import QueryContext, plain
 from provhouse.query.short_names import short_name
 from provhouse.results import Result
 from provhouse.stores import Stores
+
+_MOST_NEIGHBOURS = 100
+"""A job on the map has about so many inputs, and outputs, beside the datasets that are listed."""
 
 
 class DatasetUser(Struct):
@@ -136,37 +139,61 @@ def datasets(
     rules = attribute_rules.prefix_rules(stores.settings)
     with stores.columns.connect(context.warnings) as database:
         usage = DatasetUsage(database, stores.graph, rules, period.start, period.end)
-        usages = sorted(usage.usages(), key=lambda each: each[:3])
-        flows = sorted(usage.flows(), key=lambda each: each[:4])
-        found = _datasets(context, usage, usages)
-    contained = _contained(found, usage)
-    chosen = [each for _, each in sorted(found.items()) if kind in (None, each.kind)]
-    if period.start != EARLIEST:
-        chosen = [each for each in chosen if each.writers or each.readers]
+        listed, total = _page(usage, name, kind, limit, offset)
+        usage.choose([each.id for each in listed])
+        near = usage.surroundings(_MOST_NEIGHBOURS if limit else None)
+        shown = _datasets(context, usage, listed, near.usages)
+        contained = [MapLink(*pair, "contains", None, None) for pair in usage.contained()]
+    for component, is_write, count in near.left_out:
+        context.warnings.append(
+            f"the map leaves out {count:,} older {'outputs' if is_write else 'inputs'} of "
+            f"{context.component_name(component)}; a limit of 0 shows them all"
+        )
+    jobs = _jobs(context, near.usages, near.flows)
+    links = _links(context, near.usages, [flow for flow in near.flows if flow.writer in near.touching]) + contained
+    return Datasets(shown, jobs, links, total, offset + len(shown) < total, warnings=context.warnings)
+
+
+def _page(usage: DatasetUsage, name: str | None, kind: str | None, limit: int, offset: int) -> tuple[list[Listed], int]:
+    """A page of the datasets, and their number.
+
+    With a name: those with that id, alias or short name; failing that, those in whose id or alias it occurs.
+    """
+    text = plain(name or "").strip()
+    folded = text.lower()
+    ids = set()
     if name:
-        chosen = _called(chosen, plain(name).strip(), usage.names.canonical(name.strip()), usage)
-    shown = list(page(chosen, limit, offset))
-    ids = {each.id for each in shown}
-    all_jobs = _jobs(context, usages, flows)
-    job_ids = {job.id for job in all_jobs if not ids.isdisjoint([*job.inputs, *job.outputs])}
-    flows = [flow for flow in flows if flow.writer in job_ids]
-    job_ids |= {flow.reader for flow in flows}
-    jobs = [job for job in all_jobs if job.id in job_ids]
-    links = _links(context, [each for each in usages if each.component in job_ids], flows)
-    links += [link for link in contained if link.source in ids or link.target in ids]
-    return Datasets(shown, jobs, links, len(chosen), offset + len(shown) < len(chosen), warnings=context.warnings)
+        canonical = usage.names.canonical(name.strip())
+        ids = {text, canonical, *usage.names.declared([usage.names.canonical(text)]).values()}
+    pages: dict[str, list[Listed]] = {"exact": [], "partial": []}
+    totals: Counter[str] = Counter()
+    for each in usage.listed():
+        holding = [lower for it in each.names or [each.id] if folded in (lower := it.lower())]
+        if (holding or each.id in ids) and (kind is None or kind == each.kind):
+            match = "exact" if not name or each.id in ids or folded in map(short_name, holding) else "partial"
+            if totals[match] >= offset and not 0 < limit <= len(pages[match]):
+                pages[match].append(each)
+            totals[match] += 1
+    match = "exact" if totals["exact"] else "partial"
+    return pages[match], totals[match]
 
 
-def _datasets(context: QueryContext, usage: DatasetUsage, usages: list[Usage]) -> dict[str, Dataset]:
-    found = _declared(usage)
-    for each in usages:
-        if each.dataset not in found:
-            found[each.dataset] = Dataset(
-                id=each.dataset, name=place_name(each.dataset), kind=kind_of(each.dataset, False)
-            )
+def _datasets(context: QueryContext, usage: DatasetUsage, listed: list[Listed], usages: list[Usage]) -> list[Dataset]:
+    found = {
+        each.id: Dataset(
+            id=each.id,
+            name=short_name(each.id) if each.names else place_name(each.id),
+            kind=each.kind,
+            declared=each.names is not None,
+            aliases=sorted(set(each.names or ()) - {each.id}),
+        )
+        for each in listed
+    }
+    _add_declarations(found, usage)
     # In order of time, so that the last to be met is the latest.
     for each in sorted(usages, key=lambda each: EARLIEST if each.last is None else each.last):
-        dataset = found[each.dataset]
+        if not (dataset := found.get(each.dataset)):
+            continue
         user = DatasetUser(each.component, context.component_name(each.component), each.events, context.iso(each.last))
         if each.is_write:
             dataset.writers.insert(0, user)
@@ -178,51 +205,23 @@ def _datasets(context: QueryContext, usage: DatasetUsage, usages: list[Usage]) -
             dataset.readers.insert(0, user)
             dataset.reads += each.events
             dataset.last_read = user.last
-    return found
+    return list(found.values())
 
 
-def _declared(usage: DatasetUsage) -> dict[str, Dataset]:
-    found = {
-        id: Dataset(id=id, name=short_name(id), kind=kind_of(id, True), declared=True, aliases=sorted(spellings - {id}))
-        for id, spellings in usage.names.spellings.items()
-    }
-    for each in sorted(usage.declared, key=lambda each: max(each.written or EARLIEST, each.dropped or EARLIEST)):
-        dataset = found[str(usage.names.declared(each.item))]
-        if each.kind in ("table", "exposure"):
-            dataset.kind = each.kind
+def _add_declarations(found: dict[str, Dataset], usage: DatasetUsage) -> None:
+    for each in usage.declared():
+        dataset = found[each.dataset]
         dataset.dropped = each.dropped is not None and each.dropped >= (each.written or EARLIEST)
         # An attribute called `schema` may hold anything.
         with suppress(msgspec.DecodeError):
             dataset.columns = list(msgspec.json.decode(each.schema or "", type=dict[str, Any]))
-    for item in sorted(usage.column_items()):
-        table, _, column = item.rpartition("#")
-        if (id := usage.names.declared(table)) and column not in found[id].columns:
+    for id, column in usage.columns():
+        if id in found and column not in found[id].columns:
             found[id].columns.append(column)
-    return found
 
 
 def _sum(total: int | None, more: int | None) -> int | None:
     return total if more is None else (total or 0) + more
-
-
-def _called(found: list[Dataset], name: str, canonical: str, usage: DatasetUsage) -> list[Dataset]:
-    """The datasets with this id, alias or short name; failing that, those in whose id or alias it occurs."""
-    folded = name.lower()
-    ids = (name, canonical, usage.names.declared(name))
-    names = {each.id: [it.lower() for it in (each.id, *each.aliases)] for each in found}
-    exact = [each for each in found if each.id in ids or folded in map(short_name, names[each.id])]
-    return exact or [each for each in found if any(folded in it for it in names[each.id])]
-
-
-def _contained(found: dict[str, Dataset], usage: DatasetUsage) -> list[MapLink]:
-    databases = sorted(id for id, each in found.items() if each.kind == "database")
-    pairs = {
-        (database, table)
-        for name, table in usage.names.addresses().items()
-        for database in databases
-        if name.startswith((f"{database}.", f"{database}/"))
-    }
-    return [MapLink(database, table, "contains", None, None) for database, table in sorted(pairs)]
 
 
 def _jobs(context: QueryContext, usages: list[Usage], flows: list[Flow]) -> list[Job]:

@@ -13,7 +13,7 @@ ON_SERVERS_TOO = ("a total", "never ended", "many readers", "with an output each
 
 def work_of(warehouse, shape, size):
     found = {}
-    # `datasets` makes the map of all datasets, whichever it shows.
+    # `datasets` looks up the other names of all datasets, whichever it shows.
     for question in (each for each in shape.questions if not each.startswith("datasets")):
         shape.ask(warehouse, question, size)
         with counting() as found[question]:

@@ -95,6 +95,17 @@ def test_the_map_joins_flows_topics_databases_and_jobs(joined):
         assert "ConsumeKafka" in exported.text
 
 
+def test_the_map_keeps_the_latest_outputs_of_a_job_that_has_many(warehouse, monkeypatch):
+    monkeypatch.setattr("provhouse.analysis.datasets._MOST_NEIGHBOURS", 3)
+    monkeypatch.setattr("provhouse.analysis.dataset_names.AT_ONCE", 4)
+    warehouse.add([run_event("quote", n, [("s3://b", "prices")], [("s3://b", f"quote{n}")]) for n in range(9)])
+    found = warehouse.datasets("quote2")
+    assert routes(found) == {("etl/quote", ("s3://b/prices",), tuple(f"s3://b/quote{n}" for n in (2, 6, 7, 8)))}
+    assert found.warnings == ["the map leaves out 5 older outputs of etl/quote; a limit of 0 shows them all"]
+    whole = warehouse.datasets("prices", limit=0)
+    assert (len(whole.jobs[0].outputs), whole.datasets[0].reads, whole.warnings) == (9, 9, [])
+
+
 def test_counts_and_flows_agree_with_following_each_record(tmp_path):
     for seed in range(4):
         chance = random.Random(seed)
