@@ -95,10 +95,9 @@ def _draw(counts: Counter[tuple[int, str]], width: int, up: str, across: str) ->
         for row in rows:
             row.update({end: row[end] ** 2 / heights[row["from"] * 1000] for end in ("low", "high")})
     clock = "%H:%M:%S" if width < 60 * times.SECOND else "%H:%M" if width < times.HOUR else "%b %d %H:%M"
-    axis = {"format": clock if width < 6 * times.HOUR else "%Y-%m-%d", "tickCount": 8, "labelOverlap": "greedy"}
-    if heights and max(heights) - min(heights) < 8 * times.SECOND:
-        # Otherwise the ticks fall between seconds, and their labels are rounded down.
-        axis["tickCount"] = {"interval": "second", "step": 1}
+    # No more ticks than seconds, since the label of one between two seconds is rounded down.
+    most = min(8, max(1, (max(heights, default=0) - min(heights, default=0)) // times.SECOND))
+    axis = {"format": clock if width < 6 * times.HOUR else "%Y-%m-%d", "tickCount": most, "labelOverlap": "greedy"}
     spec = {
         "mark": {"type": "rect"},
         "encoding": {

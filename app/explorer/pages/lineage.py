@@ -9,6 +9,7 @@ import streamlit as st
 
 from provhouse import drawing
 from provhouse.analysis import catalogue
+from provhouse.analysis.component_labels import told_apart
 from provhouse.errors import NotFoundError, UsageError
 from provhouse.results import ItemView, Lineage
 from provhouse.warehouse import Warehouse
@@ -124,7 +125,8 @@ def _resolve(warehouse: Warehouse, typed: str) -> list[str]:
     if found.total:
         ui.write(f"{found.total:,} items match. Choose one.", style="heading")
         shown = warehouse.find(typed, limit=ui.PAGE_ROWS, offset=ui.offset()) if ui.offset() else found
-        item_tables.items(shown.items, way=url_state.get("way"), as_of=url_state.get("as_of"))
+        items = told_apart(warehouse.stores, shown.items)
+        item_tables.items(items, way=url_state.get("way"), as_of=url_state.get("as_of"))
         ui.pager(found.total)
     else:
         search = ui.link("Search by attribute, component or time.", url_state.to("search"))
@@ -133,7 +135,7 @@ def _resolve(warehouse: Warehouse, typed: str) -> list[str]:
 
 
 def _suggest(warehouse: Warehouse) -> None:
-    views = catalogue.latest_items(warehouse.stores, _SUGGESTED)
+    views = told_apart(warehouse.stores, catalogue.latest_items(warehouse.stores, _SUGGESTED))
     search = ui.link("search", url_state.to("search"))
     ui.write("Type an item's id or file name above, or ", search, " for it.", " These are the latest:" * bool(views))
     if views:
