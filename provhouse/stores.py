@@ -1,7 +1,7 @@
 """The open stores of one warehouse. The packages below the facade take this, and never a `Warehouse`."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import NamedTuple, Self, cast
 
@@ -23,7 +23,7 @@ from provhouse.query.ancestry_cache import AncestryCache
 from provhouse.query.context import QueryContext
 from provhouse.query.frames.resolver import resolve_rows, row_names
 from provhouse.query.shared_facts import SharedFacts
-from provhouse.results import Status
+from provhouse.results import Lineage, Status
 from provhouse.settings import Settings
 
 OnCount = Callable[[int, int], None] | None
@@ -84,9 +84,8 @@ class Stores:
             seen = self._seen = self._look_again(head, warnings)
         return self._context(seen, header, warnings)
 
-    @contextmanager
-    def ancestry_context(self, items: Sequence[str]) -> Iterator[QueryContext]:
-        """As `context`, for a backtrack inside the block: its graph fetches ahead.
+    def with_ancestry(self, items: Sequence[str], backtrack: Callable[[QueryContext], Lineage]) -> Lineage:
+        """Answer a backtrack in a `context` whose graph fetches ahead.
 
         While the stores do not change, the first read of the graph already brings the ancestors of these items.
         """
@@ -97,11 +96,10 @@ class Stores:
                 with self.graph.snapshot():
                     ancestry = AncestryCache(self.graph, all_receipts)
                     if ancestry.start_with_head(items) == seen.head:
-                        yield self._context(seen, header, [], ancestry)
-                        return
+                        return backtrack(self._context(seen, header, [], ancestry))
         warnings: list[str] = []
         seen = self._seen = self._look_again(self.graph.head(), warnings)
-        yield self._context(seen, header, warnings, AncestryCache(self.graph, all_receipts))
+        return backtrack(self._context(seen, header, warnings, AncestryCache(self.graph, all_receipts)))
 
     def _seen_at(self, size: int) -> _Seen | None:
         """What the last question found, if it holds for a ledger of this size as long as the graph has that head."""

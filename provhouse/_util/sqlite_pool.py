@@ -73,9 +73,11 @@ class SqlitePool:
             connection.executescript(f"BEGIN IMMEDIATE; {script} COMMIT;")
 
     @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection]:
-        """Borrow a connection. Inside the block, this thread's other calls use the same one."""
+    def reading(self, begin: bool = False) -> Iterator[sqlite3.Connection]:
+        """Borrow a connection, and `begin` a transaction if asked. In the block, this thread's other calls use it."""
         if held := getattr(self._held, "connection", None):
+            if begin:
+                held.execute("BEGIN")
             yield held
             return
         with self._one_at_a_time, self._translated:
@@ -87,6 +89,8 @@ class SqlitePool:
             self._held.connection = connection
             try:
                 with cancellation.interruptible(connection.interrupt):
+                    if begin:
+                        connection.execute("BEGIN")
                     yield connection
             finally:
                 self._held.connection = None
@@ -108,17 +112,10 @@ class SqlitePool:
             connection.execute("COMMIT")
             self._refuse_replaced()
 
-    def snapshot(self) -> AbstractContextManager[None]:
+    def snapshot(self) -> AbstractContextManager[object]:
         """The reads inside see one state of the file, and take its locks once."""
         held = getattr(self._held, "connection", None)
-        return self._translated if held and held.in_transaction else self._new_snapshot()
-
-    @contextmanager
-    def _new_snapshot(self) -> Iterator[None]:
-        with self.reading() as connection:
-            if not connection.in_transaction:
-                connection.execute("BEGIN")
-            yield
+        return self._translated if held and held.in_transaction else self.reading(begin=True)
 
     def rows(self, sql: str, parameters: Any = ()) -> list[Any]:
         """Run one statement, and return all its rows."""

@@ -14,7 +14,8 @@ from provhouse.ledger.entries import Entry, encode
 
 PACKED_END = "coalesce((SELECT first + entries - 1 FROM block ORDER BY first DESC LIMIT 1), 0)"
 """The position of the last packed entry, or 0, as an expression in SQL."""
-_SELECT = "SELECT first, entries, CAST(start AS INTEGER), CAST(length AS INTEGER) FROM block"
+_COLUMNS = "first, entries, CAST(start AS INTEGER), CAST(length AS INTEGER)"
+_SELECT = f"SELECT {_COLUMNS} FROM block"
 _HOLDING = f"""{_SELECT} WHERE first IN (
     SELECT (SELECT max(first) FROM block WHERE first <= value) FROM json_each(CAST(? AS TEXT))
 ) ORDER BY first"""
@@ -23,7 +24,10 @@ AND first <= ?2 AND first + entries - 1 > ?1 ORDER BY first LIMIT ?3"""
 _BLOCKS_AT_ONCE = 64
 _WITH_PARTS = """json_each(CAST(? AS TEXT)) CROSS JOIN packed_of
 ON "of" = json_extract(value, '$[0]') AND part = json_extract(value, '$[1]')"""
-_SUPPLEMENTS = 'json_each(CAST(? AS TEXT)) CROSS JOIN packed_of ON "of" = value'
+_OF_EVENTS = f"""SELECT wanted, {_COLUMNS} FROM (
+    SELECT value AS wanted FROM json_each(CAST(?1 AS TEXT))
+    UNION ALL SELECT position FROM json_each(CAST(?1 AS TEXT)) CROSS JOIN packed_of ON "of" = value
+) CROSS JOIN block ON first = (SELECT max(first) FROM block WHERE first <= wanted) AND wanted < first + entries"""
 _OVERLAPPED = """SELECT other.first FROM block CROSS JOIN block AS other
 ON other.first > block.first AND other.first < block.first + block.entries WHERE block.first BETWEEN ?1 - 1024 AND ?2
 UNION SELECT position FROM block CROSS JOIN entry ON position >= first AND position < first + entries
@@ -115,8 +119,15 @@ class Blocks:
 
     def for_events(self, wanted: set[int]) -> list[Entry]:
         """The entries at those positions, and their supplements."""
-        supplements = self._positions(_SUPPLEMENTS, encode(wanted))
-        return [entry for entry in self._at(wanted | supplements) if entry.position in wanted or entry.of in wanted]
+        found = []
+        opened = None
+        for position, *block in sorted(set(self._rows(_OF_EVENTS, encode(wanted)))):
+            if opened is None or opened.positions.start != block[0]:
+                opened = self._open(_Block(*block))
+            entry = opened.entry(position)
+            if position in wanted or entry.of in wanted:
+                found.append(entry)
+        return found
 
     def supplements_in_range(self, after: int, until: int) -> list[Entry]:
         """The supplements to the entries in that range of positions."""

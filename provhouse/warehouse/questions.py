@@ -1,7 +1,7 @@
 """The methods of a `Warehouse` that ask about items, their lineage and their states."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from typing import Any
 
 from provhouse import results
@@ -11,7 +11,7 @@ from provhouse.analysis.find import find
 from provhouse.errors import StoreError, UsageError
 from provhouse.ledger import quarantine
 from provhouse.query import search, status, temporal
-from provhouse.query.context import check_page
+from provhouse.query.context import QueryContext, check_page
 from provhouse.query.lineage import few_ids, lineage
 from provhouse.warehouse.base import WarehouseBase
 
@@ -197,8 +197,12 @@ class QuestionMethods(WarehouseBase):
             raise UsageError("give an item, or an event to start from")
         item = [] if item is None else item
         items = list(item) if not isinstance(item, str) and isinstance(item, Iterable) else [item]
-        # A walk of a given depth would use little of what is fetched ahead.
-        looks_ahead = direction == "backtrack" and depth is None
-        with self.stores.ancestry_context(few_ids(items)) if looks_ahead else nullcontext(self.context()) as context:
+
+        def answer(context: QueryContext) -> results.Lineage:
             context.summarising()
             return lineage(context, direction, items, depth, context.time(as_of), limit, attributes, **options)
+
+        # A walk of a given depth would use little of what is fetched ahead.
+        if direction == "backtrack" and depth is None:
+            return self.stores.with_ancestry(few_ids(items), answer)
+        return answer(self.context())

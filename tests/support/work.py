@@ -18,8 +18,8 @@ def counting():
     open_structure = Entry.open_structure
 
     @contextmanager
-    def counted_reading(pool):
-        with reading(pool) as connection:
+    def counted_reading(pool, begin=False):
+        with reading(pool, begin) as connection:
             connection.set_progress_handler(lambda: work.update([f"instructions of the {pool.store}"]), 1)
             connections.add(connection)
             yield connection
