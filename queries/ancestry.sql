@@ -5,10 +5,8 @@
 -- 3. The rows of `inputs` for their writes.
 -- 4. The receipts in `addresses` of those events. Unless `all_receipts`, that of a plain file is left out if nothing
 --    was ever sent to it or to a folder above it.
-WITH RECURSIVE given (n) AS MATERIALIZED (
+WITH RECURSIVE reached (n) AS (
     SELECT i.n FROM json_each(/*$items*/'["film:1"]') wanted CROSS JOIN item i ON i.id = wanted.value
-), reached (n) AS (
-    SELECT n FROM given
     UNION
     SELECT far.item FROM reached
     CROSS JOIN link near ON near.item = reached.n AND near.role = 0
@@ -17,7 +15,8 @@ WITH RECURSIVE given (n) AS MATERIALIZED (
     LIMIT /*$limit*/400
 ), short AS MATERIALIZED (
     SELECT n, id, kind,
-           n IN given AND NOT EXISTS (SELECT 1 FROM link WHERE item = n AND role = 2 LIMIT 1 OFFSET /*$most*/50) AS reads
+           EXISTS (SELECT 1 FROM json_each(/*$items*/'["film:1"]') WHERE value = item.id)
+               AND NOT EXISTS (SELECT 1 FROM link WHERE item = n AND role = 2 LIMIT 1 OFFSET /*$most*/50) AS reads
     FROM reached CROSS JOIN item USING (n)
     WHERE NOT EXISTS (SELECT 1 FROM link WHERE item = n AND role < 2 LIMIT 1 OFFSET /*$most*/50)
 ), written (position) AS MATERIALIZED (
