@@ -4,7 +4,16 @@ An event may have a million links. So it first becomes a draft, which hides it a
 Each statement with `$limit` returns how much it did, and is repeated until that is nothing.
 """
 
-from provhouse.graph.neo4j_ownership import DRAFT, FACTS, FORMER, has_shape, is_event_link, is_fact_link, is_ours
+from provhouse.graph.neo4j_ownership import (
+    DRAFT,
+    FACTS,
+    FORMER,
+    has_owner,
+    has_shape,
+    is_event_link,
+    is_fact_link,
+    is_ours,
+)
 
 
 def remove(labels: str, kept: str = "{}") -> str:
@@ -25,7 +34,7 @@ WITH link, x LIMIT $limit DELETE link
 WITH collect(DISTINCT x) AS facts, count(*) AS links
 CALL (facts) {{
     UNWIND facts AS x
-    WITH x WHERE NOT EXISTS {{ (x)<-[:{"|".join(FACTS.values())}]-(owner) WHERE {is_ours("owner", "Item")} }}
+    WITH x WHERE NOT {has_owner("x", "|".join(FACTS.values()))}
     {remove(":".join(FACTS))}
 }}
 RETURN links"""

@@ -47,8 +47,13 @@ def is_ours(name: str, label: str) -> str:
     """A Cypher test that the node `name` has this label, and that Provhouse made it."""
     if label not in FACTS:
         return has_shape(name, label)
-    described = f"EXISTS {{ ({name})<-[:{FACTS[label]}]-(owner) WHERE {has_shape('owner', 'Item')} }}"
-    return f"({has_shape(name, label)} AND {described})"
+    return f"({has_shape(name, label)} AND {has_owner(name, FACTS[label])})"
+
+
+def has_owner(name: str, types: str) -> str:
+    """A Cypher test that an item of ours leads to the node `name`, by a relationship of these types."""
+    # If the item had a variable, a plan made from an emptier graph would scan all items for each node.
+    return f"EXISTS {{ ({name})<-[owning:{types}]-() WHERE {has_shape('startNode(owning)', 'Item')} }}"
 
 
 def is_event_link(link: str, other: str) -> str:
