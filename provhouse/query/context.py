@@ -79,6 +79,11 @@ class QueryContext:
         return self._facts.components
 
     @property
+    def has_long_histories(self) -> bool:
+        """If not, `windows` gives only whole timelines."""
+        return self._facts.has_long_histories
+
+    @property
     def windows(self) -> HistoryWindows:
         """Reads the parts of long histories that a question needs."""
         # The side index knows nothing of what a frame adds to the history of its rows.

@@ -53,10 +53,12 @@ def lineage(
     with context.graph.snapshot():
         starts = _resolved(context, items)
         shown: dict[str, int] = {}
-        short = context.ancestry.items if context.ancestry else ()
-        windows = WindowedGraph(
-            context.graph, context.windows, direction == "backtrack", as_of, most_events(limit), short
-        )
+        windows = None
+        if from_states or context.has_long_histories:
+            short = context.ancestry.items if context.ancestry else ()
+            windows = WindowedGraph(
+                context.graph, context.windows, direction == "backtrack", as_of, most_events(limit), short
+            )
 
         def run(graph: Graph) -> Walk:
             datasets = DatasetHistory(graph, context.contents, windows)
@@ -65,7 +67,7 @@ def lineage(
                 if direction == "backtrack"
                 else Forward(graph, depth, as_of, limit, datasets, windows)
             )
-            if from_states:
+            if windows and from_states:
                 shown.clear()
                 shown.update(_walk_from_states(context, walk, windows, starts, written_at, event))
             else:

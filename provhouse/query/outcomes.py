@@ -49,9 +49,8 @@ def outcomes(
         _add_reads(context, lives, {life.item: timelines[life.item].reads for life in lives}, as_of)
     elif unsure := [life for life in lives if not life.is_settled_by(derivations.get(life.item), as_of)]:
         items = [life.item for life in unsure]
-        windows = context.windows
-        if windows.long(items):
-            read = windows.timelines(items, [as_of], reads=True, warn=False)
+        if context.has_long_histories and context.windows.long(items):
+            read = context.windows.timelines(items, [as_of], reads=True, warn=False)
             _add_reads(context, unsure, {item: timeline.reads for item, timeline in read.items()}, as_of)
             timelines = {**timelines, **{item: it for item, it in read.items() if isinstance(it, PartialTimeline)}}
         else:

@@ -80,6 +80,11 @@ class SharedFacts:
         return len(keys) == _FEW_KEYS or key in keys
 
     @property
+    def has_long_histories(self) -> bool:
+        """Whether any item has so many events that the side index lists them."""
+        return bool(self._indexed[HEADS])
+
+    @property
     def has_summaries(self) -> bool:
         """Whether any event has so many parts that it has a summary."""
         return bool(self._indexed[SUMMARIES])
