@@ -16,6 +16,7 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from support.waiting import wait_until
 
 _FOLLOW = "address => { history.pushState({}, '', address); dispatchEvent(new PopStateEvent('popstate')) }"
+_IDLE = "() => new Promise(done => requestIdleCallback(done, { timeout: 2000 }))"
 
 
 @contextmanager
@@ -86,6 +87,8 @@ class Tab:
         yield
         wait_until(lambda: self.page.wait_for_timeout(10) or self._finished > before, 120, "the page to be drawn")
         self.page.locator("[data-test-script-state=notRunning]").wait_for(state="attached")
+        # A field takes its new value a moment after the run ends. A click before that sends the old one back.
+        self.page.evaluate(_IDLE)
 
     def click(self, target: Locator | str) -> None:
         """A locator, or the name of a link or a button."""
