@@ -36,6 +36,8 @@ _RUN_SECONDS = 0.3
 _WARM_UPS = 3
 _FOLLOWED_SECONDS = 2
 _LOG_LINES = 100_000
+_LOG_LINES_ON_SERVERS = 20_000
+"""A tenth of this is past the size below which a log is read whole."""
 _QUIET_FILES = 10_000
 _FILES = "Lines of a log, and quiet files"
 _MOST_ON_SERVERS = 5000
@@ -77,6 +79,14 @@ class Growth(NamedTuple):
         if before is None or after is None:
             return None
         return Figure(self.question, after / before, "", at_most=2, note=f"{before:,.0f} to {after:,.0f} kB")
+
+
+class Served(NamedTuple):
+    """How `serve` bore its questions."""
+
+    megabytes: float
+    unavailable: int
+    """How many it answered with 503, as it does when a store keeps it waiting too long."""
 
 
 def costs_of(*works: Callable[[], object]) -> list[Cost]:
@@ -151,20 +161,25 @@ def of_shape(stores: Stores, shape: Shape, size: int) -> list[Growth]:
         return [Growth(each, *costs_of(small[each], work)) for each, work in history.grow_to(size).items()]
 
 
-def served_megabytes(stores: Stores, shape: Shape) -> float:
+def served(stores: Stores, shape: Shape) -> Served:
     """The peak memory of `serve` when it is asked the shape's routes, as many at once as it admits."""
     paths = [route.format(time=shape.start + 50) for route in shape.routes]
     at_once = ServerOptions().max_pending_requests
     named = {"HOME": stores.home, "LEDGER": stores.ledger or "", "GRAPH": stores.graph or ""}
     limits = httpx.Limits(max_connections=at_once)
     with (
-        serving({f"PROVHOUSE_{key}": value for key, value in named.items()}) as served,
-        httpx.Client(base_url=f"{served.url}/api/v1/", timeout=600, trust_env=False, limits=limits) as client,
+        serving({f"PROVHOUSE_{key}": value for key, value in named.items()}) as server,
+        httpx.Client(base_url=f"{server.url}/api/v1/", timeout=600, trust_env=False, limits=limits) as client,
         ThreadPoolExecutor(at_once) as pool,
     ):
+        unavailable = 0
         for reply in pool.map(client.get, islice(cycle(paths), at_once)):
-            reply.raise_for_status()
-        return warehouses.peak_megabytes(served.process.pid)
+            if reply.status_code == httpx.codes.SERVICE_UNAVAILABLE:
+                print(reply.text, file=sys.stderr)
+                unavailable += 1
+            else:
+                reply.raise_for_status()
+        return Served(warehouses.peak_megabytes(server.process.pid), unavailable)
 
 
 def _line(number: int) -> bytes:
@@ -241,19 +256,22 @@ def figures_on(servers: Stores | None, share: float) -> list[Figure]:
             with _emptied(servers) as stores:
                 found = of_shape(stores, shape, size_for(shape.size))
                 if shape.routes:
-                    peaks[kind] = served_megabytes(stores, shape)
+                    peaks[kind] = served(stores, shape)
             ending = f" ({shape.name})" if len(shapes) > 1 else ""
             growths += [each._replace(question=each.question + ending) for each in found]
         sizes = " or ".join(dict.fromkeys(f"{size_for(shape.size):,}" for shape in shapes))
         figures.append(row(f"{name}. {kind}, to {sizes}", growths))
-    lines = size_for(_LOG_LINES)
+    lines = int((_LOG_LINES_ON_SERVERS if servers else _LOG_LINES) * share)
     files = size_for(_QUIET_FILES)
     with _emptied(servers) as stores, stores.open() as warehouse:
         log = of_a_log(warehouse, stores.home.with_name("log.jsonl"), lines)
         quiet = of_quiet_files(warehouse, stores.home.with_name("quiet"), files)
     figures.append(row(f"{name}. {_FILES}, to {lines:,} and {files:,}", [log, quiet]))
     kind = max(peaks, key=peaks.__getitem__)
-    return [*figures, Figure(f"{name}. Peak memory of `serve`", peaks[kind], "MB", at_most=1000, note=f"{kind}.")]
+    note = f"{kind}."
+    if unavailable := sum(each.unavailable for each in peaks.values()):
+        note += f" In all, {unavailable:,} questions got 503 and no answer."
+    return [*figures, Figure(f"{name}. Peak memory of `serve`", peaks[kind].megabytes, "MB", at_most=1000, note=note)]
 
 
 def measure(quick: bool) -> Findings:
