@@ -79,6 +79,8 @@ def connect(url: str) -> tuple[neo4j.Driver, str | None]:
             auth=(unquote(parts.username), unquote(parts.password or "")) if parts.username else None,
             connection_timeout=3,
             connection_acquisition_timeout=15,
+            # The callers' threads bound it. Waiting for a busy pool would time out, and look like an outage.
+            max_connection_pool_size=-1,
             notifications_min_severity="OFF",
             telemetry_disabled=True,
             fetch_size=-1,
