@@ -228,6 +228,7 @@ def _read_files(root: Path, reading: Reading) -> Iterator[Yielded]:
         sizes = dict.fromkeys([*tails, *changed_while_open], 0) | {path: it.size for path, it in files.items()}
         done = 0
         total = sum(sizes.values())
+        reading.prefetch_bookmarks([f"json:{path}" for path in files if path not in tails])
         for path, size in sizes.items():
             if path in tails:
                 # If it was replaced, the new file is read once the old one is at its end.

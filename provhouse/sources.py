@@ -106,6 +106,8 @@ class Reading:
     bookmark: Callable[[str], Any] = lambda name: None
     """The value last saved under a name, or `None`."""
     stop: threading.Event = field(default_factory=threading.Event)
+    prefetch_bookmarks: Callable[[list[str]], None] = lambda names: None
+    """Says which names `bookmark` will soon be asked for, so that they can be fetched together."""
 
 
 class Source:

@@ -118,6 +118,7 @@ class _RepositoryReader:
         total = sum(each.size for _, each in files)
         cursors = self._cursors
         self._cursors = {}
+        self._reading.prefetch_bookmarks([f"nifi:{each.name}" for _, each in files if each.name not in cursors])
         for repository, listed in sorted(files, key=lambda each: each[1].number):
             if self._reading.stop.is_set():
                 return

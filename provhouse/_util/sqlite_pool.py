@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,9 @@ LISTED = "(SELECT value FROM json_each(CAST(? AS TEXT)))"
 _LOCK_SECONDS = 60
 _LONGEST_READ_SECONDS = 900
 _WRITERS_WAIT_SECONDS = 0.5
-_CHUNKS = (2048, 256, 16, 1)
-"""Rows in one statement. A few fixed sizes keep the statements cached, and big ones run without Python's lock."""
+_CHUNKS = (1, 16, 256, 2048)
+"""Rows in one statement. A few fixed sizes keep the statements cached. The last rows are padded to the next size, since
+a statement runs without Python's lock, and then has to wait for it."""
 _NULL = float("nan")
 """SQLite stores NaN as NULL, and Python binds a float ten times faster than `None`."""
 _TRANSIENT_ERRORS = (
@@ -130,15 +132,15 @@ class SqlitePool:
             return connection.execute(sql, parameters).fetchall()
 
     def insert(self, head: str, rows: Sequence[Sequence[Any]], tail: str = "") -> None:
-        """Insert rows of equal length in one transaction, by statements of the form `head VALUES ... tail`."""
+        """Insert rows of equal length in one transaction, by statements of the form `head SELECT ... tail`."""
         with self.writing() as connection:
-            done = 0
-            for size in _CHUNKS:
-                while len(rows) - done >= size:
-                    values = ",".join([f"({','.join('?' * len(rows[0]))})"] * size)
-                    flat = [_NULL if value is None else value for row in rows[done : done + size] for value in row]
-                    connection.execute(f"{head} VALUES {values} {tail}", flat)
-                    done += size
+            for start in range(0, len(rows), _CHUNKS[-1]):
+                some = rows[start : start + _CHUNKS[-1]]
+                size = next(size for size in _CHUNKS if size >= len(some))
+                flat = [_NULL if value is None else value for row in some for value in row]
+                flat += [_NULL] * (len(some[0]) * (size - len(some)))
+                flat.append(len(some))
+                connection.execute(_insertion(head, len(some[0]), size, tail), flat)
 
     def purge(self) -> None:
         """Rewrite the file and empty its log, so that no deleted byte is left in either."""
@@ -262,6 +264,13 @@ class _Translation:
             return StoreUnavailableError(self.store, f"{where} cannot be used just now: {error}")
         remedy = "delete it and run `provhouse rebuild`" if self.store == "graph" else "restore it from a backup"
         return StoreError(f"{where} is damaged, or not Provhouse's ({error}); {remedy}")
+
+
+@lru_cache(maxsize=128)
+def _insertion(head: str, columns: int, rows: int, tail: str) -> str:
+    """Its last parameter says how many of the rows are real. Without a WHERE, SQLite could misread the `tail`."""
+    values = ",".join([f"({','.join('?' * columns)})"] * rows)
+    return f"{head} SELECT * FROM (VALUES {values}) WHERE true LIMIT ? {tail}"
 
 
 def _copy_log(connection: sqlite3.Connection, mode: str) -> bool:

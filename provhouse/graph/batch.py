@@ -103,6 +103,16 @@ class GraphBatch:
         Where an entry adds to an event that is in the graph already, `earlier` must hold that event's older entries.
         The event is then replaced by the merger of them all. For a `summarised` event, those of its summary will do.
         """
+        self.add_entries(entries, earlier, summarised)
+        self.add_item_names()
+
+    def add_entries(
+        self,
+        entries: Sequence[Entry],
+        earlier: Iterable[Entry] = (),
+        summarised: Mapping[int, Summarised] | None = None,
+    ) -> None:
+        """The first half of `add`, for a caller that adds a few entries at a time."""
         summarised = summarised or {}
         before = merge.by_event(entry for entry in earlier if entry.is_event)
         groups = {position: list(group) for position, group in before.items()}
@@ -134,6 +144,9 @@ class GraphBatch:
                 self._add_whole(position, group[0], group[0].open_contents())
             else:
                 self._add_merged(position, group, summarised.get(position))
+
+    def add_item_names(self) -> None:
+        """Add the other names that the ids of the batch's items give them."""
         for item in [item for item in self.items if "/" in item or ":" in item]:
             if "/" in item:
                 self.other_names.update(short_name_rows(item, item))

@@ -14,6 +14,7 @@ from provhouse.errors import StoreError
 from provhouse.graph import index_upkeep, part_summaries, rule_set
 from provhouse.graph.base import CLEARING, Graph, chunks
 from provhouse.graph.batch import GraphBatch
+from provhouse.graph.batch_draft import FinishedDraft
 from provhouse.graph.earlier_parts import earlier_parts
 from provhouse.graph.rows import Cursor
 from provhouse.graph.rule_set import AddedRule, RuleSet
@@ -26,6 +27,8 @@ from provhouse.model import Content, Event, Rule
 BATCH_ENTRIES = 5000
 CANNOT_ADVANCE = "the graph cannot advance"
 """Starts the warning about a graph that answers, but does not take the ledger's next entries."""
+_FEWEST_PREPARED = 2000
+"""Fewer entries wait for others, and share a batch with them."""
 _RECENT_BYTES = 48 * 2**20
 _OWN_BATCH_TYPES = ("rule", "erasure")
 """Entries of these types act on all that came before them, so each is a batch of its own."""
@@ -68,17 +71,21 @@ class Projector:
         self._step_lock = threading.Lock()
         self._recent_lock = threading.Lock()
 
-    def remember(self, entries: Sequence[Entry]) -> None:
-        """Keep entries that were just stored, so that they need not be read back."""
+    def remember(self, entries: Sequence[Entry], draft: FinishedDraft | None = None) -> None:
+        """Keep entries that were just stored, so that they need not be read back. `draft` is of the first of them."""
         contents = chain.from_iterable(map(attrgetter("contents"), entries))
         size = sum(map(len, chain(map(attrgetter("structure"), entries), contents)))
         with self._recent_lock:
             has_room = sum(run.size for run in self._recent) < _RECENT_BYTES and len(self._recent) < 1000
         if has_room:
             rules = self._last_rules
-            run = _RecentEntries(entries, size, self._prepare_batch(entries, rules), rules)
+            run = _RecentEntries(entries, size, self._prepare_batch(entries, rules, draft), rules)
             with self._recent_lock:
                 self._recent.append(run)
+
+    def expected_rules(self) -> list[Rule]:
+        """The rules that new entries will be projected under, unless other settings have given the graph more."""
+        return [*rule_set.recorded(self.ledger.with_prefix("rule:")), *self.wanted]
 
     def forget_recent(self) -> None:
         """Drop the entries that `remember` kept."""
@@ -200,13 +207,18 @@ class Projector:
         batch.made_under = rules.stored
         return self.apply(batch)
 
-    def _prepare_batch(self, entries: Sequence[Entry], rules: list[Rule]) -> GraphBatch | None:
-        """Make a full batch in the writer's thread, while the graph takes the last, if it needs no look-up."""
-        if len(entries) < BATCH_ENTRIES or any(entry.of or entry.type in _OWN_BATCH_TYPES for entry in entries):
+    def _prepare_batch(
+        self, entries: Sequence[Entry], rules: list[Rule], draft: FinishedDraft | None
+    ) -> GraphBatch | None:
+        """Make a large batch in the writer's thread, while the graph takes the last, if it needs no look-up."""
+        if len(entries) < _FEWEST_PREPARED or any(entry.of or entry.type in _OWN_BATCH_TYPES for entry in entries):
             return None
         after, until = (Cursor(self.ledger.id, at) for at in (entries[0].position - 1, entries[-1].position))
         batch = GraphBatch(after, until, rules)
-        batch.add(corrected(self.ledger, entries))
+        if draft and set(draft.rules) == set(rules):
+            draft.fill(batch, entries)
+        else:
+            batch.add(corrected(self.ledger, entries))
         return batch
 
     def _take_recent(self, cursor: Cursor, rules: list[Rule]) -> tuple[list[Entry], GraphBatch | None]:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from provhouse.errors import InputError
 from provhouse.flow_model import FlowDefinition, FlowPart, FlowVersion
+from provhouse.graph.batch_draft import BatchDraft, FinishedDraft
 from provhouse.intake.deduplicate import Verdict
 from provhouse.intake.entry_encoder import EntryEncoder, name_entry, rule_entry
 from provhouse.intake.flow_entries import flow_entry
@@ -24,13 +25,16 @@ _CONFLICT = "conflict: an event with this id is stored already, with other conte
 _MOST_WARNINGS = 100
 
 _pack_into = msgspec.msgpack.Encoder().encode_into
-_unpack = msgspec.msgpack.Decoder(tuple[list[Entry], list[str]]).decode
+_unpack = msgspec.msgpack.Decoder(list[Entry]).decode
 
 
 class WriteBatch:
-    """Collects the entries, rejections, bookmarks and holes of one commit. `origin` names their input."""
+    """Collects the entries, rejections, bookmarks and holes of one commit. `origin` names their input.
 
-    def __init__(self, origin: str, encoder: EntryEncoder) -> None:
+    With `graph_rules`, a batch that is sent to another process brings a `draft` of its rows in the graph.
+    """
+
+    def __init__(self, origin: str, encoder: EntryEncoder, graph_rules: Sequence[Rule] | None = None) -> None:
         self.origin = origin
         self._encoder = encoder
         self._encoded_before = encoder.size
@@ -46,21 +50,22 @@ class WriteBatch:
         self._packed = bytearray()
         self._pack_ends: list[int] = []
         self.packed_entries = 0
+        self._drafting = None if graph_rules is None else BatchDraft(graph_rules)
+        self.draft: FinishedDraft | None = None
         self._names: dict[tuple[str, str | None], Component] = {}
         self._flows: dict[tuple[str, str], Entry] = {}
         self._rules: list[Entry] = []
 
     def __getstate__(self) -> dict[str, Any]:
         self.pack()
-        return {**self.__dict__, "_encoder": None, "_packed": PickleBuffer(self._packed)}
+        self.draft = self._drafting.finished() if self._drafting else None
+        return {**self.__dict__, "_encoder": None, "_drafting": None, "_packed": PickleBuffer(self._packed)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         packed = memoryview(self._packed)
         for start, end in pairwise([0, *self._pack_ends]):
-            entries, places = _unpack(packed[start:end])
-            self.entries += entries
-            self._places += places
+            self.entries += _unpack(packed[start:end])
         self._packed = bytearray()
         self._pack_ends = []
         self.packed_entries = 0
@@ -70,11 +75,12 @@ class WriteBatch:
 
         MessagePack takes a fraction of pickle's time. Packing often keeps the objects few, and in the CPU's cache.
         """
-        _pack_into((self.entries, self._places), self._packed, -1)
+        if self._drafting:
+            self._drafting.add(self.entries)
+        _pack_into(self.entries, self._packed, -1)
         self._pack_ends.append(len(self._packed))
         self.packed_entries += len(self.entries)
         self.entries = []
-        self._places = []
 
     @property
     def size(self) -> int:

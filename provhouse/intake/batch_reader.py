@@ -6,7 +6,7 @@ import signal
 import threading
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from provhouse import attribute_rules
@@ -18,7 +18,7 @@ from provhouse.intake.batch import WriteBatch
 from provhouse.intake.entry_encoder import EntryEncoder
 from provhouse.ledger.entries import Entry
 from provhouse.ledger.hmac_key import Secret
-from provhouse.model import Record
+from provhouse.model import Record, Rule
 from provhouse.settings import Settings
 from provhouse.sources import Flush, Notice, Progress, Reading, Source
 
@@ -49,6 +49,7 @@ class _ChildTask(NamedTuple):
     options: dict[str, Any]
     pipeline: str | None
     prepare: Callable[[Entry], None] | None
+    graph_rules: list[Rule] | None
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,10 @@ class BatchReader:
     pipeline: str | None
     secret: Callable[[], Secret]
     prepare: Callable[[Entry], None] | None
+    bookmarks: Callable[[list[str]], dict[str, Any]]
+    """The value saved under each name, or `None`."""
+    graph_rules: list[Rule] | None
+    """Those under which a second process drafts the graph's rows. `None` means that it does not."""
 
     def batches(self) -> Generator[ReadyBatch, None, None]:
         """The batches in order. If the source fails, what it yielded first is given before the error is raised."""
@@ -79,7 +84,8 @@ class BatchReader:
             attribute_rules.configured(settings), self.secret, settings.limits.json_depth
         )
         encoder = EntryEncoder(settings.limits, attribute_filter, self.secret, self.pipeline, self.prepare)
-        batch = WriteBatch(self.origin, encoder)
+        new_batch = partial(WriteBatch, self.origin, encoder, self.graph_rules if for_parent else None)
+        batch = new_batch()
         most_bytes = _BATCH_BYTES
         progress = Progress(0, None)
         try:
@@ -97,7 +103,7 @@ class BatchReader:
                 taken = batch.packed_entries + len(batch.entries) + len(batch.rejections)
                 if flush or taken >= BATCH_ENTRIES or encoder.size > most_bytes:
                     full = batch
-                    batch = WriteBatch(self.origin, encoder)
+                    batch = new_batch()
                     most_bytes = encoder.size + _BATCH_BYTES
                     yield ReadyBatch(full, progress, flush)
                 elif for_parent and len(batch.entries) >= _PACKED_AT_ONCE:
@@ -119,6 +125,7 @@ class BatchReader:
             dict(reading.options),
             self.pipeline,
             self.prepare,
+            self.graph_rules,
         )
 
     def _read_from_child(self, channel: worker_process.Channel, stop: Callable[[], None]) -> Iterator[ReadyBatch]:
@@ -133,8 +140,8 @@ class BatchReader:
                         yield ReadyBatch(batch, progress, flush)
                         if flush:
                             channel.send(None)
-                    case "bookmark", name:
-                        channel.send(self.reading.bookmark(name))
+                    case "bookmarks", names:
+                        channel.send(self.bookmarks(names))
                     case "secret", _:
                         channel.send(self.secret())
                     case "error", failure:
@@ -174,9 +181,29 @@ def _read_for_parent() -> None:
         channel.send(question)
         return channel.receive()
 
-    reading = Reading(task.settings, task.follow, task.since, task.options, lambda name: ask("bookmark", name), stop)
+    # While the parent waits for a commit it answers nothing, so a question for each file would keep stopping this side.
+    fetched: dict[str, Any] = {}
+    bookmarks = partial(ask, "bookmarks")
+
+    def bookmark(name: str) -> Any:
+        return fetched.pop(name) if name in fetched else bookmarks([name])[name]
+
+    def prefetch(names: list[str]) -> None:
+        fetched.update(bookmarks(names) if names else {})
+
+    reading = Reading(task.settings, task.follow, task.since, task.options, bookmark, stop, prefetch)
     secret = cache(lambda: ask("secret", None))
-    reader = BatchReader(task.source, task.location, task.origin, reading, task.pipeline, secret, task.prepare)
+    reader = BatchReader(
+        task.source,
+        task.location,
+        task.origin,
+        reading,
+        task.pipeline,
+        secret,
+        task.prepare,
+        bookmarks,
+        task.graph_rules,
+    )
     try:
         with import_marker.rare_collections():
             for ready in reader._read_here(for_parent=True):

@@ -5,10 +5,11 @@ One batch is decoded while the one before it is committed, and the one before th
 
 import difflib
 import os
+import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,6 +31,7 @@ from provhouse.sources import Progress, Reading, Source
 _GRAPH_MAY_TRAIL = 2 * BATCH_ENTRIES
 """Enough to even out the stores' pauses, and few enough that the graph takes its entries from memory."""
 _MOST_ERRORS = 100
+_TURN_SECONDS = float(os.environ.get("TURN", 0.0003))
 _OWN_OPTIONS = ("dry_run", "pipeline", "since", "follow")
 _OUTAGE_SECONDS = 20
 """Long enough for a replica set to elect a primary. With `follow`, there is no limit."""
@@ -96,12 +98,21 @@ class Ingestion:
         options = {**self.options, "dry_run": self.dry_run, "ledger_id": about["id"] if about else None}
         reading = Reading(self.writer.settings, self.follow, self.since, options, self._bookmark, self.stop)
         prepare = None if self.dry_run else writer.ledger.prepare
+        rules = None if self.dry_run else self.writer.projector.expected_rules()
         origin = _origin(location)
         if self.source_name:
             source = NamedCopy(source, origin if os.path.isdir(origin) else os.path.dirname(origin), self.source_name)
             origin = source.renamed(origin)
-        batches = BatchReader(source, location, origin, reading, self.pipeline, writer.secret, prepare).batches()
-        with import_marker.rare_collections(), closing(batches), ThreadPoolExecutor(1, "provhouse-ledger") as committer:
+        reader = BatchReader(
+            source, location, origin, reading, self.pipeline, writer.secret, prepare, self._bookmarks, rules
+        )
+        batches = reader.batches()
+        with (
+            import_marker.rare_collections(),
+            _quick_turns(),
+            closing(batches),
+            ThreadPoolExecutor(1, "provhouse-ledger") as committer,
+        ):
             pending: Future[None] = committer.submit(lambda: None)
             for batch, progress, flush in batches:
                 pending.result()
@@ -136,9 +147,13 @@ class Ingestion:
                     self.result.warnings.append(warning)
 
     def _bookmark(self, name: str) -> Any:
+        return self._bookmarks([name])[name]
+
+    def _bookmarks(self, names: list[str]) -> dict[str, Any]:
         state = (self._dry_run_writer or self.writer).ledger.state
-        stored = self._with_retry(lambda: state.get(BOOKMARKS, quarantine.storable(name)), _OUTAGE_SECONDS)
-        return stored and stored.value
+        stored_names = list(map(quarantine.storable, names))
+        stored = self._with_retry(lambda: state.get_all(BOOKMARKS, stored_names), _OUTAGE_SECONDS)
+        return dict(zip(names, map(stored.get, stored_names), strict=True))
 
     def _with_retry(self, work: Callable[[], Any], seconds: float) -> Any:
         """Wait out an outage: with `follow` until stopped, and otherwise for `seconds` if the ledger is a server."""
@@ -184,6 +199,20 @@ class Ingestion:
         except ProvhouseError as error:
             return isinstance(error, StoreUnavailableError) and self.writer.projector.graph.is_server
         return False
+
+
+@contextmanager
+def _quick_turns() -> Iterator[None]:
+    """Let a thread that returns from a store have Python's lock soon, so that the store gets its next work."""
+    usual = sys.getswitchinterval()
+    changes = usual > 2 * _TURN_SECONDS
+    if changes:
+        sys.setswitchinterval(_TURN_SECONDS)
+    try:
+        yield
+    finally:
+        if changes:
+            sys.setswitchinterval(usual)
 
 
 def check_arguments(locations: Sequence[object], options: Mapping[str, Any]) -> None:

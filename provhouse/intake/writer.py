@@ -1,5 +1,6 @@
 """Commits write batches to the ledger, and wakes the projector that feeds the graph."""
 
+import operator
 import threading
 import time
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from functools import cache
 from provhouse import attribute_rules
 from provhouse.graph import rule_set
 from provhouse.graph.background_projector import BackgroundProjector
+from provhouse.graph.batch_draft import FinishedDraft
 from provhouse.graph.projector import Projector
 from provhouse.intake import deduplicate
 from provhouse.intake.attribute_filter import AttributeFilter
@@ -92,8 +94,13 @@ class Writer:
         earlier = self.ledger.with_keys([rule_entry(rule).key])
         self.append([rule_entry(rule, len(earlier), withdrawn=True)])
 
-    def append(self, entries: Sequence[Entry], done: Appended | None = None) -> Appended:
-        """Append the entries that are new, and hand them to the projector. For `done`, see `deduplicate.append`."""
+    def append(
+        self, entries: Sequence[Entry], done: Appended | None = None, draft: FinishedDraft | None = None
+    ) -> Appended:
+        """Append the entries that are new, and hand them to the projector, with a `draft` of the first of them.
+
+        For `done`, see `deduplicate.append`.
+        """
         with self._appending:
             if entries and not self._is_marked:
                 self.ledger.mark_format()
@@ -102,7 +109,8 @@ class Writer:
             for run in done.runs:
                 if run[-1].position > self.written:
                     self.written = run[-1].position
-                    self.projector.remember(run)
+                    stored_as_offered = sum(map(operator.is_, run, entries[: draft.entries])) if draft else 0
+                    self.projector.remember(run, draft if draft and draft.entries == stored_as_offered else None)
                     self.background_projector.want(self.written)
         return done
 
@@ -110,7 +118,7 @@ class Writer:
         """Store the batches' entries together, and count each batch's verdicts. `finish` must follow."""
         self.begin()
         offers = [batch.offered() for batch in batches]
-        done = self.append([entry for offer in offers for entry in offer], done)
+        done = self.append([entry for offer in offers for entry in offer], done, batches[0].draft)
         start = 0
         for batch, offer in zip(batches, offers, strict=True):
             batch.count_verdicts(done.verdicts[start : start + len(offer)])

@@ -47,6 +47,10 @@ class SideState(ABC):
         """The value of that name, or `None`."""
 
     @abstractmethod
+    def get_all(self, space: str, names: Sequence[str]) -> dict[str, Any]:
+        """The values of those of the names that have one."""
+
+    @abstractmethod
     def put(self, space: str, name: str, value: Any, expect: int | None = None) -> bool:
         """Store a value, and return whether it was written.
 

@@ -57,7 +57,7 @@ def corrected(ledger: Ledger, entries: Iterable[Entry], owners: NameOwners | Non
     `owners`, the first PROV entry has this process read all the others. With it, `entries` must hold whole events.
     """
     found = list(entries)
-    affected = [index for index, entry in enumerate(found) if entry.key.startswith(_KEYS) and _may_change(entry)]
+    affected = [index for index, entry in enumerate(found) if may_change(entry)]
     if affected:
         reader = _Reader(ledger, [found[index] for index in affected], owners)
         for index in affected:
@@ -78,9 +78,9 @@ def to_preserve(ledger: Ledger, positions: Collection[int]) -> list[tuple[int, E
     return preserved
 
 
-def _may_change(entry: Entry) -> bool:
-    event = entry.open_structure().event
-    if event is None:
+def may_change(entry: Entry) -> bool:
+    """Whether `corrected` may give another reading of the entry."""
+    if not entry.key.startswith(_KEYS) or (event := entry.open_structure().event) is None:
         return False
     if entry.key.startswith("sum:"):
         return event.operation in ("job", "dataset") and bool(entry.contents)

@@ -37,6 +37,7 @@ _PASSING_DNS_FAILURES = (dns.exception.Timeout, dns.resolver.NoNameservers, dns.
 _TIMEOUTS = {"serverSelectionTimeoutMS": 3000, "connectTimeoutMS": 3000, "socketTimeoutMS": 30_000}
 _SCAN_STRETCH = 200_000
 _LOOKUP_KEYS = 5000
+_LOOKUP_NAMES = 1000
 _SPARE_PARTS = 32
 _PLACE = {"key": 1, "part": 1, "of": 1}
 _WORTH_A_PROBE = 500
@@ -315,6 +316,14 @@ class _MongoState(SideState):
         with self.session() as database:
             document = database.state.find_one({"space": space, "name": name})
         return _versioned(document) if document else None
+
+    def get_all(self, space: str, names: Sequence[str]) -> dict[str, Any]:
+        values = {}
+        with self.session() as database:
+            for start in range(0, len(names), _LOOKUP_NAMES):
+                found = database.state.find({"space": space, "name": {"$in": names[start : start + _LOOKUP_NAMES]}})
+                values.update({document["name"]: _versioned(document).value for document in found})
+        return values
 
     def put(self, space: str, name: str, value: Any, expect: int | None = None) -> bool:
         self._before_write()

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from provhouse._util.sqlite_pool import SqlitePool
+from provhouse._util.sqlite_pool import LISTED, SqlitePool
 from provhouse.ledger.base import SideState, Versioned
 from provhouse.ledger.entries import encode
 
@@ -22,6 +22,10 @@ class SqliteState(SideState):
     def get(self, space: str, name: str) -> Versioned | None:
         rows = self._database().rows("SELECT value, version FROM state WHERE space = ? AND name = ?", (space, name))
         return Versioned(msgspec.json.decode(rows[0][0]), rows[0][1]) if rows else None
+
+    def get_all(self, space: str, names: Sequence[str]) -> dict[str, Any]:
+        sql = f"SELECT name, value FROM state WHERE space = ? AND name IN {LISTED}"
+        return {name: msgspec.json.decode(value) for name, value in self._database().rows(sql, (space, encode(names)))}
 
     def put(self, space: str, name: str, value: Any, expect: int | None = None) -> bool:
         self._before_write()
