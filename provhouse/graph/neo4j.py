@@ -31,6 +31,9 @@ _CURSOR = "MATCH (c:Cursor {id: 1}) WHERE c.format IS NOT NULL"
 _READ_CURSOR = f"{_CURSOR} RETURN c.ledger, c.position, c.format"
 _WITH_HEAD = f"{_CURSOR} AND c.format = {FORMAT} WITH [c.ledger, c.position, coalesce(c.rules, ''), c.retained] AS head"
 _LOCK_CURSOR = f"{_CURSOR} SET c.format = c.format RETURN c.ledger, c.position"
+_LOCK_FOR_BATCH = f"""
+{_CURSOR} SET c.format = c.format
+RETURN c.ledger, c.position, coalesce(c.rules, ''), c.items IS NOT NULL, EXISTS {{ (:ProvhouseWrite) }}"""
 _MOVE_CURSOR = f"""
 {_CURSOR} SET c.ledger = $ledger, c.position = $position, c.items = c.items + $new_items
 WITH c CALL () {{ MATCH (w:ProvhouseWrite) WHERE w.until <= $position OR $ledger IS NULL DELETE w }}
@@ -48,7 +51,6 @@ _DELETE_ABANDONED_TRANSFERS = """
 MATCH (a:ProvhouseAddress) USING INDEX a:ProvhouseAddress(position) WHERE a.position > $after
 WITH a LIMIT $limit DETACH DELETE a RETURN count(*)"""
 _READ_RULES = f"OPTIONAL {_CURSOR} RETURN coalesce(c.rules, '')"
-_READ_STATE = f"{_CURSOR} RETURN coalesce(c.rules, ''), c.items IS NOT NULL, EXISTS {{ (:ProvhouseWrite) }}"
 _SET_RULES = f"{_CURSOR} AND coalesce(c.rules, '') = $before SET c.rules = $after"
 _BEGUN = "MATCH (w:ProvhouseWrite) RETURN coalesce(max(w.until), 0)"
 _READ_RETAINED = f"OPTIONAL {_CURSOR} RETURN c.retained"
@@ -264,11 +266,11 @@ class Neo4jGraph(Graph):
             yield transaction, Cursor(*found[0]) if found else None
 
     def _apply(self, batch: GraphBatch, in_pieces: bool) -> bool:
-        with self._locked() as (transaction, cursor):
-            if cursor != batch.after:
+        with self.session() as session, session.begin_transaction() as transaction:
+            if not (found := transaction.run(_LOCK_FOR_BATCH).values()):
                 return False
-            ((rules, is_counted, was_interrupted),) = transaction.run(_READ_STATE).values()
-            if batch.made_under not in (None, rules):
+            ledger, position, rules, is_counted, was_interrupted = found[0]
+            if Cursor(ledger, position) != batch.after or batch.made_under not in (None, rules):
                 return False
             if was_interrupted or not is_counted:
                 transaction.run(_RECOUNT_ITEMS).consume()

@@ -2,7 +2,8 @@
 
 The cursor's lock makes it safe to CREATE whatever a lookup did not find. Events name their items and components by
 index into lists of nodes, which spares an index seek for each relationship. The hints are there because a plan
-made while the graph was small may scan, and Neo4j keeps a plan for a while.
+made while the graph was small may scan, and Neo4j keeps a plan for a while. Where they settle the plan,
+`replan=skip` saves making it again as the graph grows.
 """
 
 import itertools
@@ -38,7 +39,7 @@ _TAKEN = {
     for label in ("Component", "Subject")
 }
 _COMPONENTS = "UNWIND $ids AS id MERGE (c:Component {id: id}) ON CREATE SET c.seen = 0"
-_LIFETIMES = """
+_LIFETIMES = """CYPHER replan=skip
 UNWIND $items AS id MATCH (i:Item {id: id}) USING INDEX SEEK i:Item(id)
 RETURN collect([id, i.span, i.kind, i.born, i.written, i.ended, i.lead])"""
 _NAMES = "UNWIND $ids AS id MATCH (c:Component {id: id}) RETURN id, c.name, c.type, c.group, c.seen"

@@ -24,10 +24,11 @@ from provhouse.ledger.corrections import corrected
 from provhouse.ledger.entries import Entry
 from provhouse.model import Content, Event, Rule
 
-BATCH_ENTRIES = 5000
+BATCH_ENTRIES = 2500
+"""With twice as many, Neo4j spends three times as long on garbage collection for each."""
 CANNOT_ADVANCE = "the graph cannot advance"
 """Starts the warning about a graph that answers, but does not take the ledger's next entries."""
-_FEWEST_PREPARED = 2000
+_FEWEST_PREPARED = 1000
 """Fewer entries wait for others, and share a batch with them."""
 _RECENT_BYTES = 48 * 2**20
 _OWN_BATCH_TYPES = ("rule", "erasure")

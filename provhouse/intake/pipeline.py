@@ -28,10 +28,10 @@ from provhouse.ledger import quarantine
 from provhouse.results import Ingested
 from provhouse.sources import Progress, Reading, Source
 
-_GRAPH_MAY_TRAIL = 2 * BATCH_ENTRIES
+_GRAPH_MAY_TRAIL = 4 * BATCH_ENTRIES
 """Enough to even out the stores' pauses, and few enough that the graph takes its entries from memory."""
 _MOST_ERRORS = 100
-_TURN_SECONDS = float(os.environ.get("TURN", 0.0003))
+_TURN_SECONDS = 0.0005
 _OWN_OPTIONS = ("dry_run", "pipeline", "since", "follow")
 _OUTAGE_SECONDS = 20
 """Long enough for a replica set to elect a primary. With `follow`, there is no limit."""

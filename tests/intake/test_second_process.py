@@ -10,7 +10,10 @@ import psutil
 import pytest
 
 import provhouse
+from provhouse.graph import projector
+from provhouse.graph.batch_draft import FinishedDraft
 from provhouse.intake import batch_reader
+from provhouse.model import Rule
 from support.nifi_files import write_repository
 from support.pipelines import step
 
@@ -95,3 +98,35 @@ def test_following_ends_when_asked_and_says_so_when_its_reader_is_ended(
             stop.set()
         assert end != "stop" or following.result().stored == 100
     assert not readers()
+
+
+def test_a_draft_of_the_graphs_rows_is_used_only_where_it_is_right(tmp_path, monkeypatch, all_are_large):
+    """`verify` makes every row again from the ledger. Each file has one thing that a draft cannot foresee, or none."""
+    monkeypatch.setattr(projector, "_FEWEST_PREPARED", 1)
+    filled = []
+    fill = FinishedDraft.fill
+    monkeypatch.setattr(FinishedDraft, "fill", lambda *given: filled.append(fill(*given)))
+
+    def steps(start):
+        for n in range(start, start + 120):
+            attributes = {"filename": f"{n % 7}.csv", "order": n, "customer": n % 3}
+            made = {"id": f"HDFS://host/{n}", "attributes": attributes, "location": {"lat": n % 80, "lon": 2}}
+            yield step(n, n, [{"id": f"in{n // 2}", "uri": f"s3://b/{n}.csv"}], [made, f"total{n % 2}"])
+
+    def is_drafted(warehouse, name, documents):
+        filled.clear()
+        (tmp_path / name).write_text("\n".join(map(json.dumps, documents)))
+        warehouse.ingest(tmp_path / name)
+        assert warehouse.verify().problems == []
+        return bool(filled)
+
+    with provhouse.open(tmp_path / "home") as warehouse:
+        assert is_drafted(warehouse, "first.jsonl", steps(0))
+        assert is_drafted(warehouse, "later.jsonl", steps(120))
+        assert not is_drafted(warehouse, "overlapping.jsonl", [*steps(400), *steps(230)])
+        warehouse.stores.writer.record_rules([Rule("subject", "customer")])
+        warehouse.add(list(steps(600)))
+        warehouse.catch_up()
+        assert is_drafted(warehouse, "under-a-rule.jsonl", steps(800))
+        monkeypatch.setattr(projector.Projector, "expected_rules", lambda _: [])
+        assert not is_drafted(warehouse, "under-other-rules.jsonl", steps(1000))
