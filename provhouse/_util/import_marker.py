@@ -1,32 +1,12 @@
 """A marker file that tells queries that an import is running, so that they skip catching up the graph."""
 
-import gc
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 _MARKER = "importing"
 _FRESH_SECONDS = 10
-_OBJECTS_PER_COLLECTION = 1_000_000
-
-
-@contextmanager
-def rare_collections() -> Iterator[None]:
-    """Run the garbage collector less often inside the block.
-
-    Batches hold many objects and no cycles, and looking for cycles at the usual rate takes an eighth of the time.
-    """
-    usual, *older = gc.get_threshold()
-    changes = 0 < usual < _OBJECTS_PER_COLLECTION
-    if changes:
-        gc.set_threshold(_OBJECTS_PER_COLLECTION, *older)
-    try:
-        yield
-    finally:
-        if changes:
-            gc.set_threshold(usual, *older)
 
 
 def announce(home: Path) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import nullcontext
 
-from provhouse._util import import_marker, worker_process
+from provhouse._util import interpreter, worker_process
 from provhouse.audit.ledger_check import LedgerCheck, is_well_typed
 from provhouse.audit.results import Verification
 from provhouse.ledger.entries import Entry
@@ -57,7 +57,7 @@ def _check() -> None:
     channel, (reopen, trusted, sizes, size) = worker_process.from_parent()
     found = Verification()
     check = LedgerCheck(reopen(), trusted, sizes, found)
-    with import_marker.rare_collections():
+    with interpreter.rare_collections():
         if all(found.ok for _ in check.pages(size)) and found.ok:
             channel.send((check.roots, found.entries, found.erased))
 

@@ -26,7 +26,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from provhouse._util import import_marker, times
+from provhouse._util import interpreter, times
 from provhouse.audit import checkpoints, columns_check, erasure_entries, keys, signed_note
 from provhouse.audit.checkpoints import Head
 from provhouse.audit.graph_check import GraphCheck
@@ -83,7 +83,7 @@ def verify(stores: Stores, against: Against, key: Given | None, graph: bool, on_
         ledger, trusted, [each.head.size for each in heads], found
     )
     retained = Retained()
-    with import_marker.rare_collections():
+    with interpreter.rare_collections():
         if cursor:
             with closing(GraphCheck(ledger, stores.graph, cursor, found)) as graph_check:
                 _read_ledger(ledger_check, graph_check, size, found, on_progress)
@@ -117,7 +117,7 @@ def verify(stores: Stores, against: Against, key: Given | None, graph: bool, on_
 
     # Check 9. Differences from a damaged ledger would say nothing about the columns.
     if graph and all(each.kind in ("graph", "checkpoint") for each in found.problems):
-        with import_marker.rare_collections():
+        with interpreter.rare_collections():
             columns_check.check(stores, found)
 
     found.problems.sort(key=lambda problem: (problem.kind == "graph", problem.position is None, problem.position or 0))

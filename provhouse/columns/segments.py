@@ -12,7 +12,7 @@ from typing import Self
 
 import msgspec
 
-from provhouse._util import import_marker
+from provhouse._util import interpreter
 from provhouse._util.atomic_files import atomic_write, write_private
 from provhouse.addresses import PrefixRules
 from provhouse.errors import refuse_newer
@@ -114,7 +114,7 @@ class SegmentFolder:
         file = self.path / f"{after + 1:012}-{until:012}-{os.urandom(4).hex()}.parquet"
         revises = False
         with (
-            import_marker.rare_collections(),
+            interpreter.rare_collections(),
             atomic_write(file, private=True) as stream,
             rows.writer(stream) as writer,
         ):

@@ -10,7 +10,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 from provhouse import attribute_rules
-from provhouse._util import import_marker, worker_process
+from provhouse._util import interpreter, worker_process
 from provhouse.errors import ProvhouseError
 from provhouse.graph.projector import BATCH_ENTRIES
 from provhouse.intake.attribute_filter import AttributeFilter
@@ -205,7 +205,7 @@ def _read_for_parent() -> None:
         task.graph_rules,
     )
     try:
-        with import_marker.rare_collections():
+        with interpreter.rare_collections():
             for ready in reader._read_here(for_parent=True):
                 channel.send(("batch", *ready))
                 if ready.flush:

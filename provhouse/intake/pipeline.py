@@ -5,16 +5,15 @@ One batch is decoded while the one before it is committed, and the one before th
 
 import difflib
 import os
-import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
 from provhouse import sources
-from provhouse._util import import_marker, plugins
+from provhouse._util import import_marker, interpreter, plugins
 from provhouse._util.text import without_credentials
 from provhouse.errors import InputError, ProvhouseError, StoreUnavailableError, UsageError
 from provhouse.graph.projector import BATCH_ENTRIES, CANNOT_ADVANCE
@@ -31,7 +30,6 @@ from provhouse.sources import Progress, Reading, Source
 _GRAPH_MAY_TRAIL = 4 * BATCH_ENTRIES
 """Enough to even out the stores' pauses, and few enough that the graph takes its entries from memory."""
 _MOST_ERRORS = 100
-_TURN_SECONDS = 0.0005
 _OWN_OPTIONS = ("dry_run", "pipeline", "since", "follow")
 _OUTAGE_SECONDS = 20
 """Long enough for a replica set to elect a primary. With `follow`, there is no limit."""
@@ -108,8 +106,8 @@ class Ingestion:
         )
         batches = reader.batches()
         with (
-            import_marker.rare_collections(),
-            _quick_turns(),
+            interpreter.rare_collections(),
+            interpreter.quick_turns(),
             closing(batches),
             ThreadPoolExecutor(1, "provhouse-ledger") as committer,
         ):
@@ -199,20 +197,6 @@ class Ingestion:
         except ProvhouseError as error:
             return isinstance(error, StoreUnavailableError) and self.writer.projector.graph.is_server
         return False
-
-
-@contextmanager
-def _quick_turns() -> Iterator[None]:
-    """Let a thread that returns from a store have Python's lock soon, so that the store gets its next work."""
-    usual = sys.getswitchinterval()
-    changes = usual > 2 * _TURN_SECONDS
-    if changes:
-        sys.setswitchinterval(_TURN_SECONDS)
-    try:
-        yield
-    finally:
-        if changes:
-            sys.setswitchinterval(usual)
 
 
 def check_arguments(locations: Sequence[object], options: Mapping[str, Any]) -> None:

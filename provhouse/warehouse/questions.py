@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from provhouse import results
-from provhouse._util import times
+from provhouse._util import interpreter, times
 from provhouse._util.times import Moment
 from provhouse.analysis.find import find
 from provhouse.errors import StoreError, UsageError
@@ -202,7 +202,8 @@ class QuestionMethods(WarehouseBase):
             context.summarising()
             return lineage(context, direction, items, depth, context.time(as_of), limit, attributes, **options)
 
-        # A walk of a given depth would use little of what is fetched ahead.
-        if direction == "backtrack" and depth is None:
-            return self.stores.with_ancestry(few_ids(items), answer)
-        return answer(self.context())
+        with interpreter.rare_collections():
+            # A walk of a given depth would use little of what is fetched ahead.
+            if direction == "backtrack" and depth is None:
+                return self.stores.with_ancestry(few_ids(items), answer)
+            return answer(self.context())
