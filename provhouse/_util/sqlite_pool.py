@@ -18,9 +18,9 @@ LISTED = "(SELECT value FROM json_each(CAST(? AS TEXT)))"
 _LOCK_SECONDS = 60
 _LONGEST_READ_SECONDS = 900
 _WRITERS_WAIT_SECONDS = 0.5
-_CHUNKS = (1, 16, 256, 2048)
-"""Rows in one statement. A few fixed sizes keep the statements cached. The last rows are padded to the next size, since
-a statement runs without Python's lock, and then has to wait for it."""
+_CHUNKS = (1, 16, 64, 256)
+"""Rows in one statement. A few fixed sizes keep the statements cached, and larger ones would not fit the CPU's cache.
+The last rows are padded to the next size, since each statement gives up Python's lock and has to wait for it again."""
 _NULL = float("nan")
 """SQLite stores NaN as NULL, and Python binds a float ten times faster than `None`."""
 _TRANSIENT_ERRORS = (

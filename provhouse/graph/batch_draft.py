@@ -1,6 +1,6 @@
 """Most of a graph's batch, made before its entries are stored, by the process that decodes an import.
 
-That process has time to spare, and the one that writes to both stores has none.
+That leaves Python's lock free, in the process that writes, for the thread that feeds a graph server.
 """
 
 from collections.abc import Sequence

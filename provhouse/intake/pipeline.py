@@ -96,7 +96,9 @@ class Ingestion:
         options = {**self.options, "dry_run": self.dry_run, "ledger_id": about["id"] if about else None}
         reading = Reading(self.writer.settings, self.follow, self.since, options, self._bookmark, self.stop)
         prepare = None if self.dry_run else writer.ledger.prepare
-        rules = None if self.dry_run else self.writer.projector.expected_rules()
+        # A draft costs a tenth more CPU in all. It is for a server, which would otherwise wait for this process.
+        wants_draft = self.writer.projector.graph.is_server and not self.dry_run
+        rules = self.writer.projector.expected_rules() if wants_draft else None
         origin = _origin(location)
         if self.source_name:
             source = NamedCopy(source, origin if os.path.isdir(origin) else os.path.dirname(origin), self.source_name)

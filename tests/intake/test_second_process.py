@@ -100,7 +100,7 @@ def test_following_ends_when_asked_and_says_so_when_its_reader_is_ended(
     assert not readers()
 
 
-def test_a_draft_of_the_graphs_rows_is_used_only_where_it_is_right(tmp_path, monkeypatch, all_are_large):
+def test_a_draft_of_the_graphs_rows_is_used_only_where_it_is_right(tmp_path, monkeypatch, neo4j_url, all_are_large):
     """`verify` makes every row again from the ledger. Each file has one thing that a draft cannot foresee, or none."""
     monkeypatch.setattr(projector, "_FEWEST_PREPARED", 1)
     filled = []
@@ -120,7 +120,7 @@ def test_a_draft_of_the_graphs_rows_is_used_only_where_it_is_right(tmp_path, mon
         assert warehouse.verify().problems == []
         return bool(filled)
 
-    with provhouse.open(tmp_path / "home") as warehouse:
+    with provhouse.open(tmp_path / "home", graph=neo4j_url) as warehouse:
         assert is_drafted(warehouse, "first.jsonl", steps(0))
         assert is_drafted(warehouse, "later.jsonl", steps(120))
         assert not is_drafted(warehouse, "overlapping.jsonl", [*steps(400), *steps(230)])
