@@ -44,6 +44,11 @@ class JsonFiles(Source):
         """Whether the location exists, or is `-` for the standard input."""
         return location == _STANDARD_INPUT or os.path.exists(location)
 
+    def bytes_read_before(self, location: str, reading: Reading) -> int:
+        """For one file, the point from which it may be resumed."""
+        saved = reading.bookmark(f"json:{Path(location).absolute()}")
+        return int(saved["resume"]["offset"]) if saved and saved.get("resume") and not saved["rejected"] else 0
+
     def read(self, location: str, reading: Reading) -> Iterable[Yielded]:
         """Yield what the documents hold. A file that has not changed is skipped, and a log that grew is taken up."""
         # A wrong name is refused even if there is nothing to read.

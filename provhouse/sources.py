@@ -130,6 +130,10 @@ class Source:
         """Yield what is there. Raising a `ProvhouseError` ends the ingest; what was yielded before is kept."""
         return ()
 
+    def bytes_read_before(self, location: str, reading: Reading) -> int:
+        """About how much of a path `read` will skip. A second process is started only if much is left."""
+        return 0
+
     def recognises(self, document: Mapping[str, Any]) -> bool:
         """Whether a JSON object is in this source's format."""
         return False

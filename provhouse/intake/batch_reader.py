@@ -70,7 +70,7 @@ class BatchReader:
 
     def batches(self) -> Generator[ReadyBatch, None, None]:
         """The batches in order. If the source fails, what it yielded first is given before the error is raised."""
-        if _is_large(self.location):
+        if _is_large(self.location, self.source.bytes_read_before(self.location, self.reading)):
             with worker_process.started(__name__, self._child_task()) as running:
                 if running:
                     yield from self._read_from_child(running, running.process.terminate)
@@ -155,12 +155,12 @@ class BatchReader:
             raise ProvhouseError(message) from error
 
 
-def _is_large(location: str) -> bool:
+def _is_large(location: str, read_before: int) -> bool:
     """Whether a second process is worth starting. Never for paths such as /dev/stdin, which differ by process."""
     if location == "-" or os.path.abspath(location).startswith(("/dev/", "/proc/")):
         return False
     inside = (os.path.join(folder, name) for folder, _, names in os.walk(location) for name in names)
-    total = 0
+    total = -read_before
     for path in inside if os.path.isdir(location) else [location]:
         try:
             total += os.stat(path).st_size

@@ -130,3 +130,14 @@ def test_a_draft_of_the_graphs_rows_is_used_only_where_it_is_right(tmp_path, mon
         assert is_drafted(warehouse, "under-a-rule.jsonl", steps(800))
         monkeypatch.setattr(projector.Projector, "expected_rules", lambda _: [])
         assert not is_drafted(warehouse, "under-other-rules.jsonl", steps(1000))
+
+
+def test_none_is_started_for_a_line_added_to_a_long_log(warehouse, tmp_path, monkeypatch):
+    log = tmp_path / "log.jsonl"
+    log.write_text("".join(json.dumps(step(n, n, [], [f"{n:0200}"])) + "\n" for n in range(400)))
+    assert warehouse.ingest(log).stored == 400
+    monkeypatch.setattr(batch_reader, "WORTHWHILE_BYTES", 10_000)
+    monkeypatch.delattr(batch_reader.BatchReader, "_read_from_child")
+    with log.open("a") as file:
+        file.write(json.dumps(step("last", 400, [], ["last"])) + "\n")
+    assert warehouse.ingest(log).read == 1
