@@ -283,7 +283,7 @@ class GraphBatch:
                 flags |= rows.DERIVES
             if write.kind == "dataset" or write.sources is not None:
                 flags |= dataset_flags.of(event, write)
-            if write.kind and write.kind in DATASET_KINDS and "/" not in item:
+            if write.kind in DATASET_KINDS and "/" not in item:
                 self.other_names.update(short_name_rows(item, item))
             links.append((position, WRITE, item, flags, None))
             lifetime = ItemLifetime(write.kind, earliest, latest, None, write_ordinal)

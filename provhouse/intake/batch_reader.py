@@ -86,7 +86,6 @@ class BatchReader:
         encoder = EntryEncoder(settings.limits, attribute_filter, self.secret, self.pipeline, self.prepare)
         new_batch = partial(WriteBatch, self.origin, encoder, self.graph_rules if for_parent else None)
         batch = new_batch()
-        most_bytes = _BATCH_BYTES
         progress = Progress(0, None)
         try:
             for each in self.source.read(self.location, self.reading):
@@ -101,10 +100,9 @@ class BatchReader:
                     batch.take(each)
                 flush = isinstance(each, Flush)
                 taken = batch.packed_entries + len(batch.entries) + len(batch.rejections)
-                if flush or taken >= BATCH_ENTRIES or encoder.size > most_bytes:
+                if flush or taken >= BATCH_ENTRIES or batch.size > _BATCH_BYTES:
                     full = batch
                     batch = new_batch()
-                    most_bytes = encoder.size + _BATCH_BYTES
                     yield ReadyBatch(full, progress, flush)
                 elif for_parent and len(batch.entries) >= _PACKED_AT_ONCE:
                     batch.pack()
